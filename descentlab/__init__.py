@@ -1,0 +1,1 @@
+"""The course: questions, grading and reports."""
