@@ -1,0 +1,1 @@
+"""What every method stands on: problems, the driver, the certificate and matrix primitives."""

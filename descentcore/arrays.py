@@ -1,0 +1,61 @@
+"""Array types, and the few whole-matrix operations that differ between dense and sparse."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Any  # a 2-D numpy array or a scipy sparse array
+FunObj: TypeAlias = Callable[..., tuple[float, Array]]
+
+EPS = float(np.finfo(float).eps)
+TINY = float(np.finfo(float).tiny)
+
+
+def dense(X: Matrix) -> Array:
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def squared(X: Matrix) -> Matrix:
+    """X with each entry squared."""
+    if sparse.issparse(X):
+        return type(X)((X.data**2, X.indices, X.indptr), shape=X.shape)
+    return X * X
+
+
+def squared_norms(X: Matrix, axis: int) -> Array:
+    """The squared length of each column (axis 0) or row (axis 1)."""
+    if axis == 0:
+        X = X.T
+    if sparse.issparse(X):
+        return squared(X) @ np.ones(X.shape[1])
+    return np.einsum("ij,ij->i", X, X)
+
+
+def scale_rows(X: Matrix, factors: Array) -> Matrix:
+    if sparse.issparse(X):
+        return sparse.csr_array(X.multiply(factors[:, None]))
+    return X * factors[:, None]
+
+
+def with_ones(X: Matrix, first: bool = False) -> Matrix:
+    """X with a column of ones put last, or first."""
+    ones = np.ones((X.shape[0], 1), X.dtype)
+    if sparse.issparse(X):
+        blocks = [sparse.csr_array(ones), sparse.csr_array(X)]
+        return sparse.csr_array(sparse.hstack(blocks if first else blocks[::-1], format="csr"))
+    return np.hstack([ones, X] if first else [X, ones])
+
+
+def per_row(values: Array, w: Array) -> Array:
+    """One value per row of w, shaped to broadcast whether w is a vector or a matrix."""
+    return values.reshape((-1,) + (1,) * (w.ndim - 1))
+
+
+def length(v: Array) -> float:
+    """The Euclidean norm of an array of any shape."""
+    flat = v.ravel(order="K")
+    return float(flat @ flat) ** 0.5

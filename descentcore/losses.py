@@ -1,0 +1,152 @@
+"""The three losses, as functions of the scores z = Xw and the targets y.
+
+They are named tuples so that compiled loops can take them as arguments.
+"""
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.special import expit
+
+from descentcore.arrays import TINY, Array
+
+
+class Curvature(NamedTuple):
+    """Each example's second derivative: a number, or diag(p) - p pᵀ for softmax."""
+
+    diagonal: Array
+    P: Array | None = None  # softmax probabilities
+    y: Array | None = None
+
+    def times(self, u: Array) -> Array:
+        if self.P is None:
+            return self.diagonal * u
+        # Measuring from the example's own class keeps the digits when its p is nearly 1.
+        u = u - u[np.arange(len(u)), self.y][:, None]
+        u -= np.einsum("ic,ic->i", self.P, u)[:, None]
+        u *= self.P
+        return u
+
+    def take(self, rows: Array | slice) -> "Curvature":
+        return Curvature(*(part if part is None else part[rows] for part in self))  # type: ignore
+
+
+class Squares(NamedTuple):
+    """½(z - y)²."""
+
+    curvature: float = 1.0  # the largest second derivative
+
+    def slope(self, z: Any, y: Any) -> Any:
+        """The derivative with respect to z, for one example or many."""
+        return z - y
+
+    def evaluate(self, z: Array, y: Array) -> tuple[float, Array]:
+        """The summed loss and each example's slope."""
+        residual = z - y
+        return 0.5 * float(residual @ residual), residual
+
+    def at_zero(self, y: Array) -> float:
+        """The summed loss of w = 0."""
+        return 0.5 * float(y @ y)
+
+    def best_constant(self, y: Array) -> Any:
+        """The one score that suits all examples best."""
+        return y[0] + np.mean(y - y[0])
+
+    def second_derivative(self, slopes: Array, y: Array) -> Curvature:
+        return Curvature(np.ones_like(slopes))
+
+    def gap(self, z: Array, y: Array, value: float, theta: Array) -> float:
+        """loss(z) + loss*(θ) - θᵀz, given value = loss(z). It is zero where θ is the slope."""
+        return self.evaluate(z - theta, y)[0]
+
+
+class Logistic(NamedTuple):
+    """log(1 + exp(-yz)), y = ±1."""
+
+    curvature: float = 0.25
+
+    def slope(self, z: Any, y: Any) -> Any:
+        return -y * expit(-y * z)
+
+    def evaluate(self, z: Array, y: Array) -> tuple[float, Array]:
+        margin = y * z
+        small = np.exp(-np.abs(margin))
+        shortfall = np.minimum(margin, 0)
+        value = np.log1p(small).sum() - shortfall.sum()
+        return float(value), np.maximum(small, shortfall < 0) / (-1 - small) * y
+
+    def at_zero(self, y: Array) -> float:
+        return len(y) * math.log(2)
+
+    def best_constant(self, y: Array) -> Any:
+        return math.log(np.count_nonzero(y > 0) / np.count_nonzero(y < 0))
+
+    def second_derivative(self, slopes: Array, y: Array) -> Curvature:
+        wrong = np.abs(slopes)
+        return Curvature(wrong * (1 - wrong))
+
+    def gap(self, z: Array, y: Array, value: float, theta: Array) -> float:
+        wrong = -y * theta
+        return value + _negative_entropy(wrong, wrong) - float(theta @ z)
+
+
+class Softmax(NamedTuple):
+    """-z_y + log Σ_c exp(z_c), y = 0, ..., classes - 1."""
+
+    classes: int
+    curvature: float = 0.5
+
+    def slope(self, z: Any, y: Any) -> Any:
+        return softmax(z) - np.equal.outer(y, np.arange(self.classes))
+
+    def evaluate(self, z: Array, y: Array) -> tuple[float, Array]:
+        # Leaving the own class out of the sum keeps the digits of a loss near zero.
+        own = np.arange(len(y)), y
+        top = z.max(axis=1)
+        lead = z[own] - top
+        slopes = z - top[:, None]
+        np.exp(slopes, out=slopes)
+        slopes[own] = 0
+        others = slopes.sum(axis=1)
+        slopes[own] = -others
+        slopes /= (others + np.exp(lead))[:, None]
+        return float(np.sum(np.log1p(others + np.expm1(lead)) - lead)), slopes
+
+    def at_zero(self, y: Array) -> float:
+        return len(y) * math.log(self.classes)
+
+    def best_constant(self, y: Array) -> Any:
+        logs = np.log(np.bincount(y))
+        return logs - logs.mean()
+
+    def second_derivative(self, slopes: Array, y: Array) -> Curvature:
+        P = slopes.copy(order="K")
+        P[np.arange(len(y)), y] += 1
+        size = np.abs(slopes)
+        return Curvature(size * (1 - size), P, y)
+
+    def gap(self, z: Array, y: Array, value: float, theta: Array) -> float:
+        own = np.arange(len(y)), y
+        others = theta.copy(order="K")
+        others[own] = 0
+        entropy = _negative_entropy(others, others.sum(axis=1))
+        return value + entropy - float(np.sum(others * (z - z[own][:, None])))
+
+
+Loss: TypeAlias = Squares | Logistic | Softmax
+
+
+def softmax(z: Array) -> Array:
+    """Probabilities from scores, along the last axis."""
+    exps = np.exp(z - z.max(axis=-1, keepdims=True))
+    return exps / exps.sum(axis=-1, keepdims=True)
+
+
+def _negative_entropy(others: Array, wrong: Array) -> float:
+    """Σ p log p, given the other classes' p and their sums; infinite if they are no such thing."""
+    if not (others.min() >= 0 and wrong.max() <= 1 + 1e-15):
+        return np.inf
+    own = (1 - wrong) * np.log1p(-np.minimum(wrong, 1 - 1e-16))
+    return float(np.sum(others * np.log(others + TINY)) + own.sum())

@@ -1,0 +1,155 @@
+"""The problem that every solver is given: minimise F(w) = Σ_i loss(x_iᵀw + b, y_i) + r(w)."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from descentcore.arrays import EPS, Array, Matrix, dense, per_row, squared_norms, with_ones
+from descentcore.losses import Loss, Softmax
+from descentcore.penalties import L2, Penalty, SparingBias
+
+
+class Data:
+    """X, with an implied last column of ones if there is a bias, and what is known about it."""
+
+    def __init__(self, X: Matrix, bias: bool, offsets: Array | None = None) -> None:
+        self.X, self.bias = X, bias
+        self.offsets = offsets  # what `centred` took off each column
+        self.n, self.d = X.shape
+        self.is_sparse = sparse.issparse(X)
+        self.size = X.nnz if self.is_sparse else X.size
+
+    def scores(self, w: Array) -> Array:
+        """Xw + b. Softmax scores are stored by column, where numpy sums over classes fastest."""
+        weights = w[: self.d]
+        z = np.asfortranarray(self.X @ weights) if self.is_sparse else (weights.T @ self.X.T).T
+        if self.bias:
+            z += w[-1]
+        return z
+
+    def gradient(self, slopes: Array) -> Array:
+        """Xᵀ slopes, with a last row for the bias."""
+        g = self.transposed @ slopes if self.is_sparse else (slopes.T @ self.X).T
+        if self.bias:
+            return np.concatenate([g, slopes.sum(axis=0, keepdims=True)])
+        return np.ascontiguousarray(g)
+
+    def rows(self, index: Array | slice) -> Matrix:
+        """Some rows, with the column of ones written out."""
+        return with_ones(self.X[index]) if self.bias else self.X[index]
+
+    @cached_property
+    def transposed(self) -> Matrix:
+        return self.X.T
+
+    @cached_property
+    def by_column(self) -> Matrix:
+        return self.X.tocsc() if self.is_sparse else self.X
+
+    @cached_property
+    def norms(self) -> Array:
+        """The length of each column, the bias's too."""
+        squares = squared_norms(self.X, axis=0)
+        return np.sqrt(np.append(squares, self.n) if self.bias else squares)
+
+    @cached_property
+    def raw_norms(self) -> Array:
+        """The lengths before centring, which set how finely the data is known."""
+        if self.offsets is None:
+            return self.norms
+        return np.hypot(self.norms, np.append(self.offsets, 0) * self.n**0.5)
+
+    @cached_property
+    def noise(self) -> Array:
+        """How much of each entry of Xᵀθ, for θ of length 1, may be rounding: in the sum or in X."""
+        root = self.n**0.5
+        return EPS * ((4 + root) * self.norms + 4 * self.raw_norms / root)
+
+    @cached_property
+    def means(self) -> Array:
+        return self.transposed @ np.ones(self.n) / self.n
+
+    @property
+    def centred(self) -> "Data":
+        """The same data with large means moved into the bias, where there is one."""
+        return self._centred or self
+
+    @cached_property
+    def _centred(self) -> "Data | None":
+        if not self.bias or self.offsets is not None:
+            return None
+        # Such a column is over 99% full, so centring it costs sparse data nothing.
+        far = self.n * self.means**2 > 0.99 * self.norms[:-1] ** 2
+        if not far.any():
+            return None
+        offsets = np.where(far, self.means, 0.0)
+        columns = dense(self.X[:, far])
+        constant = (columns == columns[0]).all(axis=0)  # these must become exactly zero
+        offsets[np.flatnonzero(far)[constant]] = columns[0, constant]
+        if self.is_sparse:
+            shift = sparse.csr_array(np.ones((self.n, 1))) @ sparse.csr_array(offsets[None])
+            return Data(self.X - shift, True, offsets)
+        return Data(self.X - offsets, True, offsets)
+
+    def shift_bias(self, w: Array, sign: int) -> Array:
+        """Move w into (+1) or out of (-1) the coordinates of this centred data."""
+        if self.offsets is None:
+            return w
+        return np.concatenate([w[:-1], w[-1:] + sign * (self.offsets @ w[:-1])])
+
+
+class Problem:
+    """Data, targets, a loss and a penalty.
+
+    w is a vector, or for softmax a matrix with a column per class. With a bias it has one more
+    row, the last, which is not penalised.
+    """
+
+    def __init__(self, data: Data, y: Array, loss: Loss, penalty: Penalty) -> None:
+        self.data, self.y, self.loss = data, y, loss
+        self.weight_penalty, self.lammy = penalty, penalty.lammy
+        self.penalty: Penalty = SparingBias(penalty) if data.bias else penalty
+        self.is_smooth = isinstance(penalty, L2)
+        rows = data.d + data.bias
+        self.shape = (rows, loss.classes) if isinstance(loss, Softmax) else (rows,)
+
+    def on(self, data: Data) -> "Problem":
+        """The same targets, loss and penalty on other columns."""
+        return self if data is self.data else Problem(data, self.y, self.loss, self.weight_penalty)
+
+    def zeros(self) -> Array:
+        return np.zeros(self.shape)
+
+    def best_constant(self) -> Array:
+        """The best w whose weights are all zero: only the bias is fitted."""
+        w = self.zeros()
+        if self.data.bias:
+            w[-1] = self.loss.best_constant(self.y)
+        return w
+
+    def objective(self, w: Array) -> float:
+        return self.loss.evaluate(self.data.scores(w), self.y)[0] + self.penalty.value(w)
+
+    def loss_and_gradient(self, w: Array) -> tuple[float, Array]:
+        f, slopes = self.loss.evaluate(self.data.scores(w), self.y)
+        return f, self.data.gradient(slopes)
+
+    def funObj(self, w: Array) -> tuple[float, Array]:
+        """The smooth part of F and its gradient: the loss, and the penalty if it is L2."""
+        f, g = self.loss_and_gradient(w)
+        if self.is_smooth and self.lammy:
+            return f + self.penalty.value(w), g + self.lammies * w
+        return f, g
+
+    @cached_property
+    def X(self) -> Matrix:
+        """The data with the bias's column of ones written out, last."""
+        return with_ones(self.data.X) if self.data.bias else self.data.X
+
+    @cached_property
+    def lammies(self) -> Array:
+        """λ for each row of w: zero for the bias."""
+        lammies = np.full(self.shape[0], float(self.lammy))
+        lammies[self.data.d :] = 0
+        return per_row(lammies, self.zeros())
