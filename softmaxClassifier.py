@@ -1,0 +1,69 @@
+"""Softmax classifiers (section 2.2). W is d x k: a row per feature and a column per class."""
+
+from typing import Any
+
+import numpy as np
+
+from descentcore.arrays import Array
+from descentcore.losses import Loss, Softmax, softmax
+from descentcore.penalties import NO_PENALTY, Penalty
+from linearModels import Classifier, L1Penalised, Unpenalised
+from proxGrad import GroupL1
+
+
+class SoftmaxModel(Classifier):
+    @property
+    def W(self) -> Array:
+        return self.w
+
+    def encode(self, labels: Array, classes: Any) -> tuple[Array, Loss]:
+        return np.searchsorted(classes, labels), Softmax(len(classes))
+
+    def predict_proba(self, X: Any) -> Array:
+        """A column of probabilities for each of `classes`."""
+        return softmax(self.decision_function(X))
+
+    def loss(self, W: Array, X: Any, y: Any) -> tuple[float, Array]:
+        """The softmax loss with no penalty, and its gradient, shaped like W."""
+        problem, matrix = self._problem_at(W, X, y)
+        f, g = problem.loss_and_gradient(matrix)
+        return f, g.reshape(np.shape(W))
+
+    def without_bias(self, W: Array, X: Any, y: Any) -> Array:
+        """W with its bias, if it has one, set to zero."""
+        problem, matrix = self._problem_at(W, X, y)
+        return np.where(problem.lammies > 0, matrix, 0.0).reshape(np.shape(W))
+
+
+class softmaxClassifier(Unpenalised, SoftmaxModel):
+    """Σ_i -w_{y_i}ᵀx_i + log Σ_c exp(w_cᵀx_i)."""
+
+
+class softmaxClassifierL2(SoftmaxModel):
+    """The softmax loss + (λ/2)‖W‖², in the Frobenius norm."""
+
+    # hole: 2.2.1
+    def funObj(self, w: Array, X: Any, y: Any) -> tuple[float, Array]:
+        """2.2.1  (f, g) for f(W) = softmax loss + (λ/2) Σ_jc W_jc², with λ = self.lammy.
+
+        self.loss(w, X, y) gives the loss and its gradient. The assignment has no bias.
+        """
+        f, g = self.loss(w, X, y)
+        W = self.without_bias(w, X, y)
+        return f + self.lammy / 2 * float(np.sum(W**2)), g + self.lammy * W
+
+
+class softmaxClassifierL1(L1Penalised, SoftmaxModel):
+    """The softmax loss + λ Σ_jc |W_jc|."""
+
+
+class softmaxClassifierGL1(SoftmaxModel):
+    """The softmax loss + λ Σ_j ‖row j of W‖, which drops whole features."""
+
+    # hole: 2.2.3
+    def groups(self, d: int, k: int) -> Array:
+        """2.2.3  A d x k array of group labels, such that a zero group is an unused feature."""
+        return np.repeat(np.arange(d), k).reshape(d, k)
+
+    def penalty(self, lammy: float, shape: tuple[int, ...]) -> Penalty:
+        return GroupL1(lammy, self.groups(*shape)) if lammy else NO_PENALTY
