@@ -1,0 +1,1 @@
+"""How results are shown: the plot style, text tables, comparisons and the HTML page."""

@@ -1,0 +1,170 @@
+"""One look for every figure. Nothing here touches pyplot, so no display is needed."""
+
+import io
+import math
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
+
+from descentcore.arrays import Array
+from descentcore.checks import InputError
+
+GAP_FLOOR = 1e-10  # F* is certified this far, so smaller gaps mean nothing
+
+# Okabe and Ito's and Paul Tol's colours, for colour-blind readers; markers, for grey print.
+LOOKS = {
+    "auto": ("#000000", "*"),
+    "gd": ("#777777", "x"),
+    "findMin": ("#332288", "h"),
+    "proxGrad": ("#EE7733", "p"),
+    "proxGrad-group": ("#117733", "d"),
+    "steepest-1": ("#AA4499", "<"),
+    "steepest-2": ("#4477AA", "8"),
+    "steepest-inf": ("#999933", ">"),
+    "cd-lc": ("#E69F00", "s"),
+    "cd-lipschitz": ("#0072B2", "^"),
+    "cd-uniform": ("#009E73", "o"),
+    "cd-cyclic": ("#CC79A7", "D"),
+    "cd-greedy": ("#882255", "v"),
+    "sgd": ("#56B4E9", "P"),
+    "sgd-theory": ("#AA3377", "1"),
+    "sgd-constant": ("#DDAA33", "2"),
+    "sgd-average": ("#004488", "X"),
+    "sgd-average-all": ("#CC6677", "3"),
+    "adagrad": ("#44AA99", "d"),
+    "sag": ("#D55E00", "H"),
+}
+OTHER_LOOKS = [("#CC3311", "+"), ("#663333", "4"), ("#225555", "|")]  # for users' own solvers
+
+SETTINGS: Any = {
+    "font.size": 13,
+    "axes.titlesize": 14,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#E8E8E8",
+    "lines.linewidth": 2.2,
+    "lines.markersize": 7,
+    "legend.frameon": False,
+    "legend.fontsize": 12.5,
+    "figure.titlesize": 17,
+    "figure.titleweight": "bold",
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "descentlab",  # the same figure gives the same file
+}
+
+
+def styled() -> Any:
+    """`with styled():` draw and save. The caller's own matplotlib settings come back afterwards."""
+    return matplotlib.rc_context(SETTINGS)
+
+
+def plain(text: str) -> str:
+    """Text that matplotlib must not read as a formula."""
+    return text.replace("$", r"\$")
+
+
+def new_figure(title: str, panels: int | list[list[str]], **options: Any) -> tuple[Figure, list]:
+    """A slide-shaped figure and its axes: a row of `panels`, or a `subplot_mosaic` layout."""
+    layout: Any = [list(map(str, range(panels)))] if isinstance(panels, int) else panels
+    figure = Figure(figsize=(12.8, 3.6 + 2.2 * len(layout)), layout="constrained")
+    figure.suptitle(plain(title))
+    return figure, list(figure.subplot_mosaic(layout, **options).values())
+
+
+def look(method: str | int) -> dict[str, Any]:
+    """The colour and marker of a method in LOOKS, or of the user's own solver number 0, 1, ..."""
+    colour, marker = OTHER_LOOKS[method % 3] if isinstance(method, int) else LOOKS[method]
+    return {"color": colour, "marker": marker}
+
+
+def draw_curve(ax: Axes, method: str | int, x: Any, values: Any, label: str, **line: Any) -> None:
+    """`values` is seeds x points, or one curve: draw the median, and a band over all seeds."""
+    values = np.atleast_2d(values)
+    stagger = 0.02 + 0.023 * (len(ax.lines) % 7)  # so that markers on equal curves both show
+    line = {**look(method), "markevery": (stagger, 0.16), **line}
+    ax.plot(x, np.median(values, axis=0), label=label, **line)
+    if len(values) > 1:
+        ax.fill_between(x, values.min(0), values.max(0), color=line["color"], alpha=0.18, lw=0)
+
+
+def relative_gap(objectives: Any, optimum: float, scale: float | None = None) -> Array:
+    """(F - F*)/F* within what a log axis can draw. `scale` replaces a denominator near zero."""
+    gaps = (np.asarray(objectives, dtype=float) - optimum) / (scale or optimum)
+    return np.clip(np.nan_to_num(gaps, nan=1e30), GAP_FLOOR, 1e30)
+
+
+def log_axis(ax: Axes, which: str = "y") -> None:
+    """A log scale with plain-text ticks, which draw several times faster than formulas."""
+    ax.set(**{f"{which}scale": "log"})
+    axis = getattr(ax, f"{which}axis")
+    low, high = sorted(axis.get_view_interval())
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 40 * low else (1, 2, 5), numticks=8))
+    axis.set_major_formatter(FuncFormatter(_tick))
+    axis.set_minor_locator(NullLocator())
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _tick(value: float, _: Any) -> str:
+    power = math.floor(math.log10(value) + 1e-9)
+    if -2 <= power <= 3:
+        return f"{value:g}"
+    lead, raised = round(value / 10.0**power), str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+    return f"{lead}×10".removeprefix("1×") + str(power).translate(raised)
+
+
+def gap_axis(ax: Axes, xlabel: str = "passes") -> None:
+    """Finish a panel of gap curves. It ends a little above their start, whatever diverges."""
+    curves = [np.asarray(line.get_ydata()) for line in ax.lines]
+    start, low = max(c[0] for c in curves), min(c.min() for c in curves)
+    high = min(max(c.max() for c in curves), 30 * start)
+    ax.set(xlabel=xlabel, ylabel="relative gap  (F − F*) / F*", yscale="log")
+    ax.set_ylim(min(low / 2, high / 8), 1.5 * high)
+    log_axis(ax)
+    for line, curve in zip(ax.lines, curves, strict=True):
+        if curve[-1] > 1.5 * high and not str(line.get_label()).startswith("_"):
+            line.set_label(f"{line.get_label()} (off the scale)")
+
+
+def legend(figure: Figure, columns: int = 4) -> None:
+    """One legend for all panels, below them, where it can hide no curve."""
+    entries: dict[str, Any] = {}
+    for ax in figure.axes:
+        for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
+            entries.setdefault(re.sub(r"\bL_([cfj])\b", r"$L_\1$", label), handle)
+    rows = math.ceil(len(entries) / columns)
+    columns = math.ceil(len(entries) / rows)
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+
+
+def render(figure: Figure, format: str = "png") -> bytes:
+    """The figure as a file's contents, with no date in it."""
+    undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(format)
+    with styled(), io.BytesIO() as file:
+        figure.savefig(file, format=format, dpi=125, metadata=undated)
+        return file.getvalue()
+
+
+def check_folder(folder: str | Path) -> Path:
+    """Make the folder and prove that it can be written, before any long work."""
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        why = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError(f"Cannot write to the folder {folder} ({why}).") from None
+    return Path(folder)
+
+
+def save(figure: Figure, folder: str | Path, stem: str, format: str = "png") -> Path:
+    path = check_folder(folder) / f"{stem}.{format}"
+    path.write_bytes(render(figure, format))
+    return path
