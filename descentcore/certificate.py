@@ -8,14 +8,17 @@ Both brackets vanish at the optimum when θ holds the loss's slopes. Elsewhere �
 to keep r* finite: it sums to zero with a bias, and Xᵀθ = 0 with no penalty.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from descentcore.arrays import EPS, Array, length, per_row
 from descentcore.driver import Reading, Result, Step, drive
+from descentcore.hessian import Hessian
 from descentcore.losses import Squares
 from descentcore.problem import Problem
+from descentcore.separation import is_separable
 
 
 class ConvergenceWarning(UserWarning):
@@ -24,50 +27,103 @@ class ConvergenceWarning(UserWarning):
 
 def certify(problem: Problem, w: Array, theta: Array | None = None) -> tuple[float, float]:
     """F(w) and a bound on F(w) - F*. `theta` is a dual point to try in place of the slopes."""
-    problem = problem.on(problem.data.centred)
-    data, w = problem.data, problem.data.shift_bias(w, +1)
+    data = problem.data.centred
+    problem, uncentred, w = problem.on(data), w, data.shift_bias(w, +1)
     z = data.scores(w)
     loss, slopes = problem.loss.evaluate(z, problem.y)
     f = loss + problem.penalty.value(w)
-    if not np.isfinite(f):
-        return f, np.inf
+    if not math.isfinite(f):
+        return f, math.inf
     if theta is None:
-        theta = slopes
-    if data.bias:
+        theta = slopes if problem.lammy else _newton_corrected(problem, slopes)
+    if data.bias and problem.lammy:
         theta = _balanced(problem, theta)
+
+    # v cannot be known more finely than rounding allows, so that much of its miss is forgiven.
     v = data.gradient(theta)
     wanted = problem.penalty.subgradient(w, v)
-    noise = per_row(data.noise, w) * length(theta)
-    miss = v + wanted
-    scale, gap = problem.penalty.gap(w, miss - np.clip(miss, -noise, noise) - wanted)
-    gap += problem.loss.gap(z, problem.y, loss, scale * theta)
-    return f, min(f, max(gap, 0.0)) if gap == gap else f
+    miss, noise = v + wanted, per_row(data.noise, w) * length(theta)
+    v = miss - np.minimum(np.maximum(miss, -noise), noise) - wanted
+
+    scale, gap = problem.penalty.gap(w, v)
+    if scale < 1 or theta is not slopes:
+        gap += problem.loss.gap(z, problem.y, loss, scale * theta)
+    score_error = EPS * length(data.raw_norms @ np.abs(uncentred.reshape(len(w), -1)))
+    gap = max(gap, 0.0) + problem.loss.curvature * score_error**2 + 32 * EPS * f
+    return f, gap if gap < f else f  # F* ≥ 0, so F itself is a bound
+
+
+def _newton_corrected(problem: Problem, slopes: Array) -> Array:
+    """The slopes that a Newton step predicts, for which Xᵀθ = 0."""
+    data, curvature = problem.data, problem.loss.second_derivative(slopes, problem.y)
+    solve, theta = Hessian(data, curvature).solver(), slopes
+    for _ in range(3):  # the later rounds remove the first one's rounding
+        v = data.gradient(theta)
+        if (np.abs(v) <= per_row(data.noise, v) * length(theta)).all():
+            break
+        theta = theta - curvature.times(data.scores(solve(v)))
+    return theta
 
 
 def _balanced(problem: Problem, theta: Array) -> Array:
+    """The slopes that a Newton step on the bias alone predicts, which sum to zero."""
     curvature = problem.loss.second_derivative(theta, problem.y)
     if curvature.P is None:
-        return theta - curvature.diagonal * (theta.sum() / curvature.diagonal.sum())
+        return theta - curvature.diagonal * (theta.sum() / (curvature.diagonal.sum() or 1.0))
     H = -curvature.P.T @ curvature.P
     np.fill_diagonal(H, curvature.diagonal.sum(axis=0))
-    shift = np.linalg.lstsq(H, theta.sum(axis=0), rcond=1e-13)[0]
+    shift = np.linalg.lstsq(np.nan_to_num(H), theta.sum(axis=0), rcond=1e-14)[0]
     return theta - curvature.times(np.broadcast_to(shift, theta.shape))
 
 
 def solve(problem: Problem, steps: Iterator[Step], tol: float, max_passes: float) -> Result:
     """Run a method until F - F* ≤ tol max(F, ε F(0)) is proved, or it can go no further."""
-    floor, due = EPS * problem.loss.at_zero(problem.y), 0.0
+    may_separate = problem.lammy == 0 and not isinstance(problem.loss, Squares)
+    separating = math.log(2) if may_separate else 0.0  # below it, every example is classed right
+    known = problem.loss.at_zero(problem.y)  # the latest F, for steps that come without one
+    floor, due = EPS * known, 10.0
 
     def judge(step: Step, is_last: bool) -> Reading | None:
-        nonlocal due
-        if not is_last and step.passes < due:
+        nonlocal due, known
+        if step.f is not None and step.f < separating:
+            return Reading(step.f, True, step.f)
+        if step.guess is None:  # certify now and then: it costs about 3 passes
+            worth_trying = step.passes >= due
+        else:
+            worth_trying = step.guess <= tol * max(known if step.f is None else step.f, floor)
+        if not (worth_trying or is_last):
             return None if step.f is None else Reading(step.f)
         due = step.passes + max(10, step.passes // 5)
         f, gap = certify(problem, step.w, step.dual)
-        return Reading(f, gap <= tol * max(f, floor), gap)
+        known = f
+        return Reading(f, gap <= tol * max(f, floor) or f < separating, gap)
 
-    return drive(steps, max_passes, judge)
+    result = drive(steps, max_passes, judge)
+    if result.gap is None:  # it diverged after a step that was not certified
+        result.gap = result.f
+    if may_separate and result.outcome != "diverged":
+        doubt = 2 * result.gap if result.converged else min(2 * result.gap, 0.1)
+        separable = result.f < separating or is_separable(problem, result.w, doubt)
+        if separable:
+            result.outcome = "no optimum"
+        elif separable is None and result.converged:
+            result.outcome = "stalled"
+    return result
 
 
 def explain(result: Result) -> str:
-    return f"did not converge ({result.outcome})."
+    """Why a fit has no certificate, to follow the model's name."""
+    if result.outcome == "no optimum":
+        return (
+            "did not converge: the classes are separable, wholly or in part, so no finite optimum"
+            " exists; a penalty (an L2 or L1 model with lammy > 0) would give one."
+        )
+    why = {
+        "budget": "the budget ran out (raise maxPasses, or use solver='auto')",
+        "stalled": "rounding stopped its progress",
+        "diverged": "the solver diverged",
+    }[result.outcome]
+    return (
+        f"did not converge after {result.passes:,.0f} passes: {why}."
+        f" Its objective {result.f:.8g} is within {result.gap:.2g} of the optimum."
+    )

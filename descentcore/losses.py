@@ -28,6 +28,11 @@ class Curvature(NamedTuple):
         u *= self.P
         return u
 
+    def single(self) -> "Curvature":
+        """In float32, with what would multiply into slow subnormal numbers set to zero."""
+        D, P = (a if a is None else np.multiply(a, a > 1e-15, dtype=np.float32) for a in self[:2])
+        return Curvature(D, P, self.y)  # type: ignore[arg-type]
+
     def take(self, rows: Array | slice) -> "Curvature":
         return Curvature(*(part if part is None else part[rows] for part in self))  # type: ignore
 

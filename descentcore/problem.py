@@ -39,6 +39,28 @@ class Data:
         """Some rows, with the column of ones written out."""
         return with_ones(self.X[index]) if self.bias else self.X[index]
 
+    def columns(self, index: Array) -> "Data":
+        """Some columns, in increasing order, and the bias."""
+        if len(index) == self.d:
+            return self
+        X = self.by_column[:, index]
+        return Data(X, self.bias)
+
+    @cached_property
+    def single(self) -> "Data":
+        return Data(self.X.astype(np.float32), self.bias)
+
+    @cached_property
+    def row_squares(self) -> Array:
+        return squared_norms(self.X, axis=1)
+
+    @cached_property
+    def coarseness(self) -> Array:
+        """Each column's rounding relative to its spread, in units of ε."""
+        return np.divide(
+            self.raw_norms, self.norms, out=np.ones(len(self.norms)), where=self.norms > 0
+        )
+
     @cached_property
     def transposed(self) -> Matrix:
         return self.X.T

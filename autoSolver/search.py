@@ -1,0 +1,57 @@
+"""The line search of both Newton methods. It works on the scores, so a trial never reads X."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from descentcore.arrays import EPS, Array
+from descentcore.problem import Problem
+from findMin import ARMIJO, backtrack
+
+
+class Point(NamedTuple):
+    w: Array
+    z: Array  # the scores
+    f: float
+    slopes: Array
+
+
+def point_at(problem: Problem, w: Array, z: Array | None = None) -> Point:
+    z = problem.data.scores(w) if z is None else z
+    loss, slopes = problem.loss.evaluate(z, problem.y)
+    return Point(w, z, loss + problem.penalty.value(w), slopes)
+
+
+def search(problem: Problem, at: Point, step: Array, change: Array, predicted: float) -> Point:
+    """A better point along `step`, which changes the scores by `change`; `at` if there is none.
+
+    `predicted` is the change in F that first derivatives promise for the whole step.
+    """
+    t = 1.0
+    while t > 1e-30:
+        new = point_at(problem, at.w + t * step, at.z + t * change)
+        if new.f - at.f <= ARMIJO * t * predicted + 16 * EPS * at.f:
+            break
+        t *= backtrack(t * predicted, new.f - at.f) if np.isfinite(new.f) else 0.1
+    else:
+        return at
+    # A parabola gives half of what is promised. More means that the curvature is fading, as it
+    # does while classes move apart, and that a longer step is better.
+    while problem.is_smooth and 1 <= t < 16 and new.f - at.f < 0.6 * predicted < -1e-12 * at.f:
+        further = point_at(problem, at.w + 2 * t * step, at.z + 2 * t * change)
+        if not further.f < new.f:
+            break
+        new, t = further, 2 * t
+    return new
+
+
+class Progress:
+    """Notices that F no longer falls by more than rounding."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.floor, self.idle = EPS**2 * problem.loss.at_zero(problem.y), 0
+
+    def stalled(self, before: Point, after: Point) -> bool:
+        falling = before.f - after.f > 64 * EPS * before.f and after.f > self.floor
+        self.idle = 0 if falling else self.idle + 1
+        return self.idle > 3
