@@ -1,7 +1,7 @@
 """The bundled data sets, and the one way in for a user's own files."""
 
+import os
 import re
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -44,11 +44,8 @@ class Dataset(dict[str, Any]):
             if Xvalid.shape[1] != d:
                 raise InputError(f"X has {d:,} columns but Xvalid has {Xvalid.shape[1]:,}.")
             self["yvalid"] = yvalid = _labels(yvalid, Xvalid.shape[0], "yvalid")
-            if (yvalid.dtype == float) != (self.y.dtype == float):
-                raise InputError(
-                    "The labels are text in one of y and yvalid, numbers in the other."
-                )
-        if features is not None and len(features) == d:
+            _check_same_coding(self.y, yvalid)
+        if features is not None and np.shape(features) == (d,):
             self["features"] = [str(feature) for feature in features]
 
     def __getattr__(self, key: str) -> Any:
@@ -78,6 +75,18 @@ def _labels(y: Any, n: int, name: str) -> Array:
     if y.dtype == object:
         y = np.array(y.tolist())
     return y.astype(str, copy=False) if y.dtype.kind in "SU" else as_floats(y, name)
+
+
+def _check_same_coding(y: Array, yvalid: Array) -> None:
+    """Labels 0/1 in one part and 1/2 in the other would make every validation error wrong."""
+    if (yvalid.dtype == float) != (y.dtype == float):
+        raise InputError("The labels are text in one of y and yvalid, and numbers in the other.")
+    classes = np.unique(y)
+    if len(classes) == 2 and len(strangers := np.setdiff1d(yvalid, classes)):
+        raise InputError(
+            f"The training labels are {classes[0]} and {classes[1]}, but a validation label is"
+            f" {strangers[0]}."
+        )
 
 
 def standardize_cols(X: Matrix, mu: Any = None, sigma: Any = None) -> tuple[Array, Array, Array]:
@@ -126,8 +135,8 @@ BUNDLED = {"spambase": _spambase, "letter": _letter, "digits": _digits, "planted
 
 
 def load_dataset(
-    name_or_path: str | PathLike[str],
-    valid: str | PathLike[str] | None = None,
+    name_or_path: str | os.PathLike[str],
+    valid: str | os.PathLike[str] | None = None,
     label: str | int | None = None,
 ) -> Dataset:
     """A bundled data set, prepared as in the assignment, or a file's numbers as they are.
@@ -140,7 +149,7 @@ def load_dataset(
             raise InputError(f"--valid and --label are for your own files, but {name} is bundled.")
         return Dataset(**BUNDLED[name](), name=name)
     path = Path(name_or_path).expanduser()
-    if not path.exists():
+    if not os.path.exists(path):
         raise InputError(f"There is no file {path}; the bundled data are {', '.join(BUNDLED)}.")
     arrays = read_files(path, None if valid is None else Path(valid).expanduser(), label)
     # The extension stays in the name, so that digits.csv is never taken for the bundled digits.
