@@ -1,0 +1,194 @@
+"""Section 2.1: coordinate descent."""
+
+from timeit import repeat
+
+import numpy as np
+from matplotlib.axes import Axes
+
+import coordinateDescent as cd
+from descentcore.arrays import Array, dense, scale_rows
+from descentcore.problem import Problem
+from descentlab.questions.answer import NAMES, Answer, Curve, draw_gaps, sentence, times, versus
+from descentlab.questions.lab import Lab
+from descentlab.report import style
+from findMin import fixed_steps
+from linearModels import Solver, logRegL2
+
+RANDOM_RULES = ("cd-lc", "cd-lipschitz", "cd-uniform")
+MAX_HESSIAN = 1000  # the local rates need a d x d matrix
+MAX_POINTS = 500  # coordinates drawn in a panel
+DRAWS = 200_000
+
+GRADIENT_DESCENT = Solver(
+    lambda p, w, _: fixed_steps(p.funObj, w, 1 / (cd.full_lipschitz(p.X, p.lammy) or 1)), 0
+)
+
+
+def cached_updates(lab: Lab) -> Answer:
+    problem = lab.logistic(ones=True)
+    own, gd = lab.run("cd-lc", problem, own=True), lab.run("gd", problem, solver=GRADIENT_DESCENT)
+    L_c = cd.coordinate_lipschitz(problem.X, lab.lammy).max()
+    L_f = cd.full_lipschitz(problem.X, lab.lammy)
+    n, widths = 2000, [4, 16, 64, 256, 1024]
+    cached, recomputed = 1e6 * np.transpose([update_seconds(n, d) for d in widths])
+
+    figure, (left, right) = lab.figure(2)
+    draw_gaps(left, [own, gd])
+    right.plot(widths, cached, label="Xw cached", **style.look("cd-lc"), mfc="white")
+    right.plot(widths, recomputed, label="Xw recomputed", **style.look(0), ms=11, mew=2)
+    right.set(title=f"Cost of an update (random X, n = {n:,})", xlabel="d", ylabel="microseconds")
+    style.log_axis(right, "x")
+    style.log_axis(right, "y")
+    return Answer(
+        own,
+        figure,
+        [
+            versus(own, gd),
+            f"Their steps come from L_c = {L_c:.7g} and L_f = {L_f:.7g}.",
+            f"As d goes from {widths[0]} to {widths[-1]:,}, an update goes from {cached[0]:.0f} to"
+            f" {cached[-1]:.0f} µs with the cache, and from {recomputed[0]:.0f} to"
+            f" {recomputed[-1]:,.0f} µs without.",
+        ],
+    )
+
+
+def update_seconds(n: int, d: int, updates: int = 32) -> list[float]:
+    """The time of one update: with Xw cached, and with Xw computed afresh."""
+    rng = np.random.default_rng(0)
+    problem = logRegL2(bias=False).problem(rng.random((d, n)).T, np.arange(n) % 2)
+    state, order = cd.Coordinates(problem, problem.zeros()), rng.integers(d, size=(updates, 1))
+    steps = 1 / state.L
+
+    def run(recompute: bool) -> None:
+        for j in order:
+            if recompute:
+                state.Xw = problem.X @ state.w
+            state.update(j, steps)
+
+    return [
+        min(repeat(f, number=1, repeat=5)) / updates
+        for f in (lambda: run(False), lambda: run(True))
+    ]
+
+
+def lipschitz_sampling(lab: Lab) -> Answer:
+    problem = lab.logistic(ones=True)
+    own, before = lab.run("cd-lipschitz", problem, own=True), lab.run("cd-lc", problem)
+    p = cd.lipschitz_rule(cd.Coordinates(problem, problem.zeros()).L)[0]
+    drawn = cd.sampleDiscrete(p, DRAWS, np.random.default_rng(lab.seed))
+    shares = np.bincount(drawn, minlength=len(p))[: len(p)] / DRAWS
+
+    figure, (left, right) = lab.figure(2)
+    draw_gaps(left, [own, before])
+    shown = spread(p)[shares[spread(p)] > 0]
+    right.plot(p[shown], shares[shown], ls="", label="a coordinate", **style.look("cd-lipschitz"))
+    right.plot(*[[p.min(), p.max()]] * 2, "k--", lw=1.3, label="share = $p_j$")
+    right.set(title=f"{DRAWS:,} draws by sampleDiscrete", xlabel="$p_j$", ylabel="share of draws")
+    style.log_axis(right, "x")
+    style.log_axis(right, "y")
+    return Answer(
+        own,
+        figure,
+        [
+            versus(own, before),
+            f"The likeliest coordinate has p = {p.max():.2g} and the rarest p = {p.min():.2g};"
+            f" no share of {DRAWS:,} draws is further than {np.abs(shares - p).max():.2g} from p.",
+        ],
+    )
+
+
+def spread(values: Array) -> Array:
+    """Indices from the largest value to the smallest, thinned to what a panel can show."""
+    ranks = np.linspace(0, len(values) - 1, min(len(values), MAX_POINTS)).round().astype(int)
+    return np.argsort(-values)[ranks]
+
+
+def uniform_sampling(lab: Lab) -> Answer:
+    problem = lab.logistic(ones=True)
+    own = lab.run("cd-uniform", problem, own=True)
+    lipschitz, lc = lab.run("cd-lipschitz", problem), lab.run("cd-lc", problem)
+    figure, (ax,) = lab.figure(1)
+    draw_gaps(ax, [own, lipschitz, lc])
+    return Answer(own, figure, [versus(own, lc), versus(own, lipschitz)])
+
+
+def all_rules(lab: Lab) -> Answer:
+    problem = lab.logistic(ones=True)
+    greedy, cyclic = lab.run("cd-greedy", problem, own=True), lab.run("cd-cyclic", problem)
+    randoms = [lab.run(key, problem) for key in RANDOM_RULES]
+    L = cd.Coordinates(problem, problem.zeros()).L
+    rates = lab.known("rates", lambda: predicted_rates(lab, problem, L))
+
+    figure, axes = lab.figure(
+        2 if rates is None else 3, width_ratios=[2, 1, 1][: 2 + (rates is not None)]
+    )
+    draw_gaps(axes[0], [*randoms, cyclic, greedy])
+    shown = spread(L)
+    axes[1].plot(np.linspace(1, len(L), len(shown)), L[shown], "k.", ms=6)
+    axes[1].set(title="Curvature $L_j$", xlabel="coordinates, sorted")
+    style.log_axis(axes[1])
+    sentences = [
+        f"The L_j run from {L.min():.4g} to {L.max():.4g}, so the flattest coordinate's own step is"
+        f" {times(L.max() / L.min())} 1/L_c, and Lipschitz sampling gives it"
+        f" {L.min() / L.mean():.2g} visits a pass where uniform sampling gives it one."
+    ]
+    if rates is not None:
+        draw_rates(axes[0], axes[2], randoms, rates, len(L))
+        sentences.append(judge_rates(randoms, rates))
+    if len(L) > MAX_HESSIAN:
+        sentences.append(f"The local rates are left out beyond {MAX_HESSIAN:,} coordinates.")
+    sentences.append(versus(greedy, cyclic, "paying a full gradient per update, "))
+    return Answer(greedy, figure, sentences)
+
+
+def predicted_rates(lab: Lab, problem: Problem, L: Array) -> Array | None:
+    """The share of the gap that an update of each random rule removes.
+
+    A row of textbook bounds, then a row of local rates if the Hessian at the optimum can be had.
+    """
+    d, best = len(L), lab.solution(problem)
+    rates = [[lab.lammy / (d * L.max()), lab.lammy / L.sum(), lab.lammy / (d * L.max())]]
+    if best is not None and d <= MAX_HESSIAN:
+        slopes = problem.loss.slope(problem.data.scores(best.w), problem.y)
+        weights = problem.loss.second_derivative(slopes, problem.y).diagonal
+        H = dense(problem.X.T @ scale_rows(problem.X, weights)) + lab.lammy * np.eye(d)
+        mu, scaled = (np.linalg.eigvalsh(M)[0] for M in (H, H / np.sqrt(np.outer(L, L))))
+        mu = max(mu, lab.lammy)  # rounding may put it lower
+        if scaled > 1e-14:
+            rates.append([mu / (d * L.max()), mu / L.sum(), scaled / d])
+    return None if best is None or not np.any(rates) else np.maximum(rates, 0)
+
+
+def draw_rates(gaps: Axes, ax: Axes, curves: list[Curve], rates: Array, d: int) -> None:
+    """Each rate as a mark in `ax`, and as a line among the `gaps`: a bound, or a forecast."""
+    kinds = [("textbook bound", ":", "white"), ("local rate", "--", None)]
+    for (kind, dashes, face), row in zip(kinds, rates, strict=False):
+        for x, (key, curve, rate) in enumerate(zip(RANDOM_RULES, curves, row, strict=True)):
+            if curve and rate > 0:
+                look, end = style.look(key), curve.passes[-1]
+                at, passes = (
+                    (0, np.linspace(0, 1.3 * end)) if face else (-1, np.linspace(end, 1.3 * end))
+                )
+                forecast = np.median(curve.heights[:, at]) * (1 - rate) ** (
+                    d * (passes - passes[0])
+                )
+                gaps.plot(passes, forecast, dashes, color=look["color"], lw=1.6, scaley=False)
+                ax.plot(x + (-0.13 if face else 0.13), rate, ms=11, mew=2, mfc=face, **look)
+        ax.plot([], [], f"ko{dashes}", lw=1.6, mfc=face, label=kind)
+    ax.set(title="Predicted rate per update", xlim=(-0.5, 2.5))
+    ax.set_xticks(range(3), ["2.1.1", "2.1.2", "2.1.3"])
+    style.log_axis(ax)
+
+
+def judge_rates(curves: list[Curve], rates: Array) -> str:
+    def leaders(scores: Array) -> str:
+        tops = np.flatnonzero(scores >= scores.max() * (1 - 1e-9))
+        return NAMES[RANDOM_RULES[tops[0]]] if len(tops) == 1 else "no single rule"
+
+    text = f"the textbook bounds favour {leaders(rates[0])}"
+    if len(rates) > 1:
+        numbers = ", ".join(f"{rate:.1e}" for rate in rates[1])
+        text += f"; the local rates ({numbers}) favour {leaders(rates[1])}"
+    if all(curves):
+        text += f"; in this run {leaders(np.array([1 / curve.gap for curve in curves]))} leads"
+    return sentence(text)
