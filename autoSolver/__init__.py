@@ -7,6 +7,7 @@ import numpy as np
 from autoSolver.dual_ascent import dual_ascent_steps, suits_dual_ascent
 from autoSolver.newton import newton_steps
 from autoSolver.prox_newton import prox_newton_steps
+from autoSolver.repair import repaired_dual
 from descentcore.arrays import Array
 from descentcore.certificate import solve
 from descentcore.driver import Result, Step
@@ -16,8 +17,10 @@ from descentcore.problem import Problem
 def auto_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
     data = problem.data.centred
     start = data.shift_bias(w, +1) if w.any() else problem.best_constant()
-    for step in _centred_steps(problem.on(data), start, rng):
+    centred = problem.on(data)
+    for step in _centred_steps(centred, start, rng):
         yield step if data is problem.data else step._replace(w=data.shift_bias(step.w, -1))
+    yield step._replace(w=data.shift_bias(step.w, -1), guess=0.0, dual=repaired_dual(centred, step))
 
 
 def _centred_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:

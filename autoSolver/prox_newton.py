@@ -17,6 +17,7 @@ from descentcore.problem import Problem
 from proxGrad import GroupL1
 
 FIRST_SET = 100  # weights
+HASTY_STEPS = 50  # after these, suspect the conditioning
 
 
 def prox_newton_steps(problem: Problem, w: Array) -> Iterator[Step]:
@@ -25,7 +26,7 @@ def prox_newton_steps(problem: Problem, w: Array) -> Iterator[Step]:
     width = k if isinstance(problem.weight_penalty, GroupL1) else 1
     lammies = problem.lammies.repeat(k // width)
     scales = np.where(data.norms > 0, data.norms, 1.0).repeat(k // width)
-    passes, gain, dual, careful = 0.0, np.inf, None, False
+    passes, taken, gain, dual, careful = 0.0, 0, np.inf, None, False
     while True:
         g = data.gradient(at.slopes)
         passes += 1
@@ -46,6 +47,10 @@ def prox_newton_steps(problem: Problem, w: Array) -> Iterator[Step]:
         in_use[wanting] = True
         if len(lammies) * width <= FIRST_SET:
             in_use[:] = True
+        if data.bias and k > width:
+            in_use[-k + np.argmax(np.abs(at.slopes).sum(axis=0))] = (
+                False  # k biases are one too many
+            )
         groups = np.flatnonzero(in_use)
         if not len(groups):
             return
@@ -69,7 +74,8 @@ def prox_newton_steps(problem: Problem, w: Array) -> Iterator[Step]:
         dual = at.slopes + curvature.times(change)
         before, at = at, search(problem, at, step, change, min(predicted, 0))
         gain = abs(predicted)
-        if progress.stalled(before, at):
-            if careful:
-                return
+        stalled, taken = progress.stalled(before, at), taken + 1
+        if careful and stalled:
+            return
+        if not careful and (stalled or taken > HASTY_STEPS):
             careful, progress = True, Progress(problem)

@@ -11,9 +11,9 @@ from descentcore.compiled import compiled
 from descentcore.hessian import (
     DIRECT_LIMIT,
     Hessian,
-    cholesky,
     cholesky_solve,
     conjugate_gradient,
+    damped_solve,
 )
 from descentcore.primitives import add_row
 
@@ -29,15 +29,17 @@ def minimise_model(
     data = hessian.data
     products = data.n * len(entries) ** 2 / (25 * (data.size + data.n) * (2 + hessian.k))
     written_out = len(entries) <= DIRECT_LIMIT and (careful or products <= 50)
-    model = (Explicit if written_out else Implicit)(hessian, entries, w, g, lammies)
-    target = tol * model.residual()
-    for _ in range(50):
+    kind = (Careful if careful else Explicit) if written_out else Implicit
+    model = kind(hessian, entries, w, g, lammies)
+    target = 0.0 if kind is Careful else tol * model.residual()
+    for _ in range(30):
+        gained = model.gained
         model.explore(target)
         if model.residual() <= target and not model.cheap:
             break
         while model.polish(target):
             pass
-        if model.residual() <= target:
+        if model.residual() <= target or (kind is Careful and model.gained <= 1.001 * gained):
             break
     return model.v
 
@@ -50,6 +52,7 @@ class Model:
 
     def __init__(self, w: Array, g: Array, lammies: Array) -> None:
         self.v, self.g, self.lammies = w.copy(), g.copy(), lammies
+        self.gained = 0.0  # by Newton steps
 
     def times(self, v: Array) -> Array:
         raise NotImplementedError
@@ -90,7 +93,9 @@ class Model:
             new = norms(self.v + move)
             # This form of ‖v + move‖ - ‖v‖ keeps its digits when the move is tiny.
             growth = np.einsum("ij,ij->i", move, 2 * self.v + move) / (new + sizes + 1e-300)
-            if np.vdot(move, self.g + product / 2) + lammies @ growth < 0:
+            gain = -np.vdot(move, self.g + product / 2) - lammies @ growth
+            if gain > 0:
+                self.gained += gain
                 self.v += move
                 self.g += product
                 return t >= first and self.cheap
@@ -106,9 +111,7 @@ class Explicit(Model):
         super().__init__(w, g, lammies)
         self.H = hessian.matrix(entries)
         self.cheap = len(entries) <= 150
-        groups, width = w.shape
-        blocks = np.einsum("gagb->gab", self.H.reshape(groups, width, groups, width))
-        self.L = np.abs(blocks).sum(axis=2).max(axis=1) + 1e-300
+        self.L = np.abs(diagonal_blocks(self.H, w.shape[1])).sum(axis=2).max(axis=1) + 1e-300
         self.sweep = compiled(coordinate_sweeps, hessian.data.size * hessian.k / 250)
 
     def times(self, v: Array) -> Array:
@@ -120,21 +123,52 @@ class Explicit(Model):
         self.sweep(self.H, v, g, self.lammies, self.L, sweeps, target / 2)
 
     def newton_step(self, on: Array, g: Array, units: Array, bend: Array, tol: float) -> Array:
-        width, count = g.shape[1], np.count_nonzero(on)
+        width = g.shape[1]
         kept = np.flatnonzero(on.repeat(width))
-        H = self.H[kept][:, kept]
+        H = self.H.take(kept, axis=0).take(kept, axis=1)
         if width > 1:
-            across = np.eye(width) - units[on, :, None] * units[on, None, :]
-            blocks = np.einsum("gagb->gab", H.reshape(count, width, count, width))
-            blocks += bend[on, None, None] * across
-        step, diagonal = np.zeros_like(g), H.diagonal() + 1e-300
-        for damping in (1e-13, 1e-9, 1e-5, 1e-1):
-            H.flat[:: len(H) + 1] = diagonal * (1 + damping)
-            factor = cholesky(H)
-            if factor is not None:
-                step.ravel()[kept] = cholesky_solve(factor, g.ravel()[kept])
-                break
+            blocks = diagonal_blocks(H, width)
+            blocks += bend[on, None, None] * across(units[on])
+            blocks += self.L[on, None, None] / width  # no need to shift all classes alike
+        step = np.zeros_like(g)
+        step.ravel()[kept] = damped_solve(H, g.ravel()[kept])
         return step
+
+
+class Careful(Explicit):
+    """H as RᵀR, for columns so nearly dependent that forming H loses their differences."""
+
+    def __init__(
+        self, hessian: Hessian, entries: Array, w: Array, g: Array, lammies: Array
+    ) -> None:
+        super().__init__(hessian, entries, w, g, lammies)
+        self.R, self.cheap = hessian.root(entries), True
+
+    def times(self, v: Array) -> Array:
+        return (self.R @ v.ravel() @ self.R).reshape(v.shape)
+
+    def newton_step(self, on: Array, g: Array, units: Array, bend: Array, tol: float) -> Array:
+        width = g.shape[1]
+        kept = np.flatnonzero(on.repeat(width))
+        extra = np.diag(1e-13 * np.sqrt(self.L[on].repeat(width)))
+        if width > 1:
+            blocks = diagonal_blocks(extra, width)
+            blocks += np.sqrt(bend[on, None, None]) * across(units[on])
+            blocks += np.sqrt(self.L[on, None, None]) / width
+        factor = np.linalg.qr(np.vstack([self.R[:, kept], extra]), mode="r")
+        step = np.zeros_like(g)
+        step.ravel()[kept] = cholesky_solve(np.asfortranarray(factor), g.ravel()[kept])
+        return step
+
+
+def diagonal_blocks(H: Array, width: int) -> Array:
+    """A writable view of them, one per group."""
+    return np.einsum("gagb->gab", H.reshape(len(H) // width, width, len(H) // width, width))
+
+
+def across(units: Array) -> Array:
+    """I - u uᵀ for each row u."""
+    return np.eye(units.shape[1]) - units[:, :, None] * units[:, None, :]
 
 
 def coordinate_sweeps(

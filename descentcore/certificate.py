@@ -42,14 +42,16 @@ def certify(problem: Problem, w: Array, theta: Array | None = None) -> tuple[flo
     # v cannot be known more finely than rounding allows, so that much of its miss is forgiven.
     v = data.gradient(theta)
     wanted = problem.penalty.subgradient(w, v)
-    miss, noise = v + wanted, per_row(data.noise, w) * length(theta)
+    size = length(theta)
+    miss, noise = v + wanted, per_row(data.noise, w) * size
     v = miss - np.minimum(np.maximum(miss, -noise), noise) - wanted
 
     scale, gap = problem.penalty.gap(w, v)
     if scale < 1 or theta is not slopes:
         gap += problem.loss.gap(z, problem.y, loss, scale * theta)
     score_error = EPS * length(data.raw_norms @ np.abs(uncentred.reshape(len(w), -1)))
-    gap = max(gap, 0.0) + problem.loss.curvature * score_error**2 + 32 * EPS * f
+    curvature = 1.0 if isinstance(problem.loss, Squares) else min(0.5, 2 * size)
+    gap = max(gap, 0.0) + curvature * score_error**2 + 32 * EPS * f
     return f, gap if gap < f else f  # F* ≥ 0, so F itself is a bound
 
 

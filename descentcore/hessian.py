@@ -137,13 +137,13 @@ class Inverse:
         self.null = np.empty((len(H), 0))
         H = H * self.scale * self.scale[:, None]
         self.factor = None if not size.all() else cholesky(H)
-        blur = 8 * EPS * coarseness
         if self.factor is not None:
-            if dpocon(self.factor, 1.0)[0] > max(1e-10, len(H) * blur.max() ** 2):
+            if dpocon(self.factor, 1.0)[0] > max(1e-10, len(H) * (8 * EPS * coarseness.max()) ** 2):
                 return
             self.factor = None
+        self.scale /= coarseness  # now every column is rounded alike
         _, sigma, Vt = np.linalg.svd(np.nan_to_num(root() * self.scale), full_matrices=False)
-        real = sigma > np.linalg.norm(Vt * blur, axis=1) * max(1, sigma[0])
+        real = sigma > 8 * EPS * max(1, sigma[0])
         self.half = Vt[real] / sigma[real, None] * self.scale
         self.null = Vt[~real].T
 
@@ -164,6 +164,17 @@ def cholesky(H: Array) -> Array | None:
 
 def cholesky_solve(factor: Array, g: Array) -> Array:
     return dtrsv(factor, dtrsv(factor, g, trans=1))
+
+
+def damped_solve(H: Array, g: Array) -> Array:
+    """H⁻¹g with H's diagonal raised just enough to factor it. H may be singular."""
+    diagonal = H.diagonal() + 1e-300
+    for damping in (1e-13, 1e-9, 1e-5, 1e-1):
+        H.flat[:: len(H) + 1] = diagonal * (1 + damping)
+        factor = cholesky(H)
+        if factor is not None:
+            return cholesky_solve(factor, g)
+    return g / diagonal
 
 
 def conjugate_gradient(

@@ -1,0 +1,27 @@
+"""A last try at a certificate, for a solver that has gone as far as rounding allows."""
+
+import numpy as np
+
+from descentcore.arrays import Array
+from descentcore.driver import Step
+from descentcore.hessian import DIRECT_LIMIT, Hessian, damped_solve
+from descentcore.problem import Problem
+
+
+def repaired_dual(problem: Problem, step: Step) -> Array | None:
+    """The step's dual point without the error that cancellation in Xw leaves in it.
+
+    That error lies along X's strong directions, so a damped Newton step finds it.
+    """
+    data, w, theta = problem.data, step.w, step.dual
+    entries = np.flatnonzero((w != 0) | (problem.lammies == 0) | problem.is_smooth)
+    if theta is None or not 0 < len(entries) <= DIRECT_LIMIT:
+        return theta
+    curvature = problem.loss.second_derivative(theta, problem.y)
+    H = Hessian(data, curvature, problem.lammies * problem.is_smooth).matrix(entries)
+    for _ in range(2):
+        v, correction = data.gradient(theta), np.zeros(w.shape)
+        miss = v + problem.penalty.subgradient(w, v)
+        correction.flat[entries] = damped_solve(H, miss.flat[entries])
+        theta = theta - curvature.times(data.scores(correction))
+    return theta
