@@ -32,14 +32,14 @@ NAMES = {
     "sgd-average-all": "averaging from the start",
     "adagrad": "AdaGrad",
     "sag": "SAG",
-    "steepest-2": "2-norm descent",
-    "steepest-1": "1-norm descent",
-    "steepest-inf": "∞-norm descent",
+    "steepest-2": "descent in the 2-norm",
+    "steepest-1": "descent in the 1-norm",
+    "steepest-inf": "descent in the ∞-norm",
 }
 
 
 class Unsuited(InputError):
-    """The data is sound, but not for this question."""
+    """The data is sound, but not for this question. The message follows its number."""
 
 
 class Curve(NamedTuple):
@@ -131,14 +131,24 @@ def versus(a: Curve | None, b: Curve | None, lead: str = "") -> str:
         text = f"{a.name} ends at F = {a.f:.6g}, and {b.name} at {b.f:.6g}"
     elif max(a.gap, b.gap) <= style.GAP_FLOOR:
         text = f"{a.name} and {b.name} both reach F*"
+    elif a.gap <= style.GAP_FLOOR:
+        text = f"{a.name} ends at F*, while {b.name} has a gap of {b.gap_text}"
+    elif b.gap <= style.GAP_FLOOR:
+        text = f"{a.name} ends with a gap of {a.gap_text}, while {b.name} reaches F*"
     elif max(a.gap / b.gap, b.gap / a.gap) < 1.15:
         text = f"{a.name} ends about level with {b.name}"
     else:
-        bound = "at least " * (min(a.gap, b.gap) <= style.GAP_FLOOR)
         side = "closer to" if a.gap < b.gap else "further from"
         ratio = times(max(a.gap / b.gap, b.gap / a.gap))
-        text = f"{a.name} ends {bound}{ratio} {side} F* than {b.name}"
+        text = f"{a.name} ends {ratio} {side} F* than {b.name}"
     return sentence(lead + text)
+
+
+def versus_each(a: Curve, others: Iterable[Curve | None]) -> list[str]:
+    """`versus` for several, naming `a` only once."""
+    texts = [versus(a, b) for b in others if b]
+    name = sentence(a.name).removesuffix(".")
+    return texts[:1] + [text.replace(f"{name} ends", "It ends") for text in texts[1:]]
 
 
 def sentence(text: str) -> str:

@@ -22,14 +22,14 @@ class Question(NamedTuple):
     formulas: tuple[str, ...]
 
 
-LOGISTIC = r"F(w) = \sum_i \log(1 + e^{-y_i w^T x_i}) + \frac{\lambda}{2} \|w\|^2"
+LOGISTIC = r"F(w) = \sum_i\, \log(1 + e^{-y_i w^T x_i}) + \frac{\lambda}{2} \|w\|^2"
 WITH_ONES = "L2 logistic regression with a penalised column of ones"
 COORDINATE = Section(
     "2.1", "Coordinate optimisation", "coordinate", "spambase", 1, 100, WITH_ONES, LOGISTIC
 )
 PROXIMAL = Section(
     *("2.2", "Proximal gradient", "proximal", "planted", 10, 500, "Softmax with no bias"),
-    formula=r"f(W) = \sum_i \left(\log \sum_c e^{w_c^T x_i} - w_{y_i}^T x_i\right)",
+    formula=r"f(W) = \sum_i \left(\log\, \sum_c\, e^{w_c^T x_i} - w_{y_i}^T x_i\right)",
 )
 STOCHASTIC = Section(
     *("2.3", "Stochastic gradient", "stochastic", "letter", 1, 20),
@@ -55,7 +55,9 @@ QUESTIONS = {
         "lipschitz_sampling",
         "Lipschitz sampling",
         "Use sampleDiscrete to draw coordinate j in proportion to L_j, and give it the step 1/L_j.",
-        (r"p_j = \frac{L_j}{\sum_k L_k}, \quad w_j \leftarrow w_j - \frac{1}{L_j} \nabla_j F(w)",),
+        (
+            r"p_j = \frac{L_j}{\Sigma_k L_k}, \quad w_j \leftarrow w_j - \frac{1}{L_j} \nabla_j F(w)",
+        ),
     ),
     "2.1.3": Question(
         COORDINATE,
@@ -68,11 +70,12 @@ QUESTIONS = {
         COORDINATE,
         "all_rules",
         "Which coordinate rule wins, and why",
-        "Explain the order of the three random rules by their rates of convergence. Add cyclic"
-        " order, and the greedy (Gauss-Southwell) rule, whose every update costs a full gradient.",
+        "Explain the order of the three random rules by their rates near the optimum, where the"
+        " Hessian H has least eigenvalue μ and D = diag(L_j). Add cyclic order, and the greedy"
+        " (Gauss-Southwell) rule, whose every update costs a full gradient.",
         (
             r"\mathrm{greedy:}\ j = \mathrm{argmax}_k\, |\nabla_k F(w)|",
-            r"\mathrm{local\ rates:}\ \frac{\mu}{d L_c},\ \frac{\mu}{\sum_j L_j},"
+            r"\mathrm{local\ rates:}\ \frac{\mu}{d L_c},\ \frac{\mu}{\Sigma_j L_j},"
             r"\ \frac{\lambda_{\min}(D^{-1/2} H D^{-1/2})}{d}",
         ),
     ),
@@ -143,8 +146,8 @@ QUESTIONS = {
         "Remember each example's last gradient. Refresh one per step, and move along the mean of"
         " them all with the step 1/L.",
         (
-            r"g_i \leftarrow \nabla f_i(w), \quad w \leftarrow w - \frac{1}{L n} \sum_k g_k",
-            r"L = \frac{1}{4} \max_i \|x_i\|^2 + \frac{\lambda}{n}",
+            r"g_i \leftarrow \nabla f_i(w), \quad w \leftarrow w - \frac{1}{L n} \sum_k\, g_k",
+            r"L = \frac{1}{4}\, \max_i \|x_i\|^2 + \frac{\lambda}{n}",
         ),
     ),
     "3.1": Question(

@@ -6,8 +6,9 @@ import sys
 import textwrap
 import traceback
 from argparse import Namespace
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -51,31 +52,37 @@ class Missing(NamedTuple):
 def command(args: Namespace) -> int:
     numbers, folder = select(args.question), style.check_folder(args.figs)
     printed: dict[str, Any] = {}
-    status = 0
+    status, skipped = 0, defaultdict(list)
     for number, shown in run_questions(numbers, args, args.format):
+        if isinstance(shown, Missing) and shown.is_unfinished:
+            print(shown.why, file=sys.stderr)
+            status = 2
+        elif isinstance(shown, Missing):
+            skipped[shown.why.removeprefix(number)].append(number)
         if isinstance(shown, Missing):
-            print(shown.why if shown.is_unfinished else f"Skipped: {shown.why}", file=sys.stderr)
-            status = 2 if shown.is_unfinished else status
             continue
         path = folder / f"{shown.stem}.{args.format}"
         path.write_bytes(shown.image)
         if not args.json:
             print("\n" * bool(printed) + as_text(number, shown, path), flush=True)
         printed[number] = shown.numbers | {"figures": [str(path)]}
+    for why, group in skipped.items():
+        print(f"Skipped {', '.join(group)}: each{why}", file=sys.stderr)
     if args.json:
         print(json.dumps(printed, indent=2))
     return status
 
 
 def run_questions(
-    numbers: list[str], args: Namespace, format: str
+    numbers: list[str], args: Namespace, format: str, quiet: bool = False
 ) -> Iterator[tuple[str, Shown | Missing]]:
     """Each question's results. One that is unfinished or unsuited does not stop the others."""
     settings, unsuited = None, []
     for number in numbers:
         outcome: Shown | Missing
+        bar = Progress(number)
         # Whatever a student's code prints must not end up inside the JSON.
-        with Progress(number) as bar, redirect_stdout(sys.stderr), style.styled():
+        with nullcontext() if quiet else bar, redirect_stdout(sys.stderr), style.styled():
             try:
                 from descentlab.questions.lab import Lab, Settings  # imports the student's files
 
@@ -85,18 +92,16 @@ def run_questions(
             except Exception as error:
                 outcome = explain(number, error)
         if isinstance(outcome, Missing) and not outcome.is_unfinished:
-            unsuited.append((number, outcome))  # held back: if all are, that is one error
-            if len(unsuited) == len(numbers):
-                raise InputError(unsuited[0][1].why)
-        else:
-            yield number, outcome
-    yield from unsuited
+            unsuited.append(outcome.why)
+        if len(unsuited) == len(numbers):
+            raise InputError(unsuited[0])
+        yield number, outcome
 
 
 def explain(number: str, error: Exception) -> Missing:
     """One line for what a user can mend: the data, or in a starter folder their code."""
     if isinstance(error, Unsuited):
-        return Missing(str(error), is_unfinished=False)
+        return Missing(f"{number} {error}", is_unfinished=False)
     if isinstance(error, NotImplementedError) and IS_STARTER:
         needs = "" if number in str(error).partition(":")[0] else f" ({number} builds on it)"
         return Missing(f"{error}{needs}", is_unfinished=True)
@@ -157,13 +162,18 @@ def table_row(lab: "Lab", curve: Curve, name: str) -> dict[str, str]:
     return row
 
 
+def wrap(text: str) -> str:
+    """Lines of 80 columns that never break at an equals sign."""
+    return textwrap.fill(text.replace(" = ", "\0"), 78, break_on_hyphens=False).replace("\0", " = ")
+
+
 def as_text(number: str, shown: Shown, figure: Path) -> str:
     question, title = QUESTIONS[number], f"{number}  {QUESTIONS[number].title}"
     blocks = [
-        f"{title}\n{'=' * len(title)}\n{textwrap.fill(question.asks, 80)}",
-        textwrap.fill(shown.setting, 80),
+        f"{title}\n{'=' * len(title)}\n{wrap(question.asks)}",
+        wrap(shown.setting),
         format_table(shown.table[0], shown.table[1:]),
-        textwrap.fill(" ".join(shown.sentences), 80),
+        wrap(" ".join(shown.sentences)),
         f"Figure: {figure}",
     ]
     return "\n\n".join(filter(None, blocks))

@@ -8,9 +8,18 @@ from matplotlib.axes import Axes
 import coordinateDescent as cd
 from descentcore.arrays import Array, dense, scale_rows
 from descentcore.problem import Problem
-from descentlab.questions.answer import NAMES, Answer, Curve, draw_gaps, sentence, times, versus
+from descentlab.questions.answer import (
+    Answer,
+    Curve,
+    draw_gaps,
+    sentence,
+    times,
+    versus,
+    versus_each,
+)
 from descentlab.questions.lab import Lab
 from descentlab.report import style
+from descentlab.report.table import format_gap
 from findMin import fixed_steps
 from linearModels import Solver, logRegL2
 
@@ -45,9 +54,9 @@ def cached_updates(lab: Lab) -> Answer:
         [
             versus(own, gd),
             f"Their steps come from L_c = {L_c:.7g} and L_f = {L_f:.7g}.",
-            f"As d goes from {widths[0]} to {widths[-1]:,}, an update goes from {cached[0]:.0f} to"
-            f" {cached[-1]:.0f} µs with the cache, and from {recomputed[0]:.0f} to"
-            f" {recomputed[-1]:,.0f} µs without.",
+            f"At d = {widths[-1]:,} an update takes {cached[-1]:,.0f} µs with Xw cached and"
+            f" {recomputed[-1]:,.0f} µs without; at d = {widths[0]}, {cached[0]:,.0f} and"
+            f" {recomputed[0]:,.0f} µs.",
         ],
     )
 
@@ -109,7 +118,7 @@ def uniform_sampling(lab: Lab) -> Answer:
     lipschitz, lc = lab.run("cd-lipschitz", problem), lab.run("cd-lc", problem)
     figure, (ax,) = lab.figure(1)
     draw_gaps(ax, [own, lipschitz, lc])
-    return Answer(own, figure, [versus(own, lc), versus(own, lipschitz)])
+    return Answer(own, figure, versus_each(own, [lc, lipschitz]))
 
 
 def all_rules(lab: Lab) -> Answer:
@@ -128,7 +137,7 @@ def all_rules(lab: Lab) -> Answer:
     axes[1].set(title="Curvature $L_j$", xlabel="coordinates, sorted")
     style.log_axis(axes[1])
     sentences = [
-        f"The L_j run from {L.min():.4g} to {L.max():.4g}, so the flattest coordinate's own step is"
+        f"The L_j run from {L.min():,.6g} to {L.max():,.6g}, so the flattest coordinate's own step is"
         f" {times(L.max() / L.min())} 1/L_c, and Lipschitz sampling gives it"
         f" {L.min() / L.mean():.2g} visits a pass where uniform sampling gives it one."
     ]
@@ -183,12 +192,12 @@ def draw_rates(gaps: Axes, ax: Axes, curves: list[Curve], rates: Array, d: int) 
 def judge_rates(curves: list[Curve], rates: Array) -> str:
     def leaders(scores: Array) -> str:
         tops = np.flatnonzero(scores >= scores.max() * (1 - 1e-9))
-        return NAMES[RANDOM_RULES[tops[0]]] if len(tops) == 1 else "no single rule"
+        return f"2.1.{tops[0] + 1}" if len(tops) == 1 else "no single rule"
 
     text = f"the textbook bounds favour {leaders(rates[0])}"
     if len(rates) > 1:
-        numbers = ", ".join(f"{rate:.1e}" for rate in rates[1])
-        text += f"; the local rates ({numbers}) favour {leaders(rates[1])}"
+        numbers = ", ".join(format_gap(rate, 0) for rate in rates[1])
+        text += f"; the local rates of 2.1.1 to 2.1.3 ({numbers}) favour {leaders(rates[1])}"
     if all(curves):
         text += f"; in this run {leaders(np.array([1 / curve.gap for curve in curves]))} leads"
     return sentence(text)

@@ -64,7 +64,7 @@ class Lab:
         self.passes, self.seed = settings.passes or section.passes, settings.seed or 0
         source = section.data if settings.data is None else settings.data
         self.bar = bar
-        self.data = self.once(source, lambda: _load(source, settings), shared=True)
+        self.data = self.once(f"loading@{source}", lambda: _load(source, settings), shared=True)
         is_small = np.prod(self.data.X.shape, dtype=float) <= LARGE
         self.seeds = settings.seeds or (5 if can_compile() and is_small else 1)
         self.notes: list[str] = []  # printed after the question's own sentences
@@ -105,7 +105,8 @@ class Lab:
         """Compute a thing once for the whole section or, if `shared`, for the whole command."""
         key, memory = (shared or self.question.section.number, name), self.settings.memory
         if key not in memory:
-            self.bar.note, self.bar.total = NAMES.get(name.partition("@")[0], name), None
+            task = name.partition("@")[0]
+            self.bar.note, self.bar.total = NAMES.get(task, task), None
             memory[key] = compute()
         return memory[key]
 
@@ -122,7 +123,7 @@ class Lab:
         """The minimiser, if there is one and it can be certified."""
         from autoSolver import optimum
 
-        best = self.once(f"minimiser{variant}", lambda: optimum(problem))
+        best = self.once(f"finding F*{variant}", lambda: optimum(problem))
         return best if best.converged and best.gap <= GAP_FLOOR * best.f else None
 
     def optimum(self, pose: Callable[[], Problem], variant: str = "") -> float | None:
@@ -139,7 +140,7 @@ class Lab:
         """The two-class problem, with or without a first column of ones."""
         data = self.data = self.data.two_class()
         if (classes := len(np.unique(data.y))) > 2:
-            raise Unsuited(f"{self.number} needs two classes but {data.name} has {classes:,}.")
+            raise Unsuited(f"needs two classes but {data.name} has {classes:,}.")
         model = linearModels.logRegL2(self.lammy, bias=False)
         X = with_ones(data.X, first=True) if ones else data.X
         return self.once("problem", lambda: model.problem(X, data.y))

@@ -91,7 +91,7 @@ def compare_penalties(lab: Lab, count: int) -> Answer:
     X, y, keys = lab.data.X, lab.data.y, [*PENALTIES][:count]
     if (classes := len(np.unique(y))) > max(len(y) / 2, 20):
         raise Unsuited(
-            f"{lab.number} needs classes, but {lab.data.name} has {classes:,} different labels"
+            f"needs classes, but {lab.data.name} has {classes:,} different labels"
             f" in {len(y):,} rows."
         )
     curves = []
@@ -101,7 +101,7 @@ def compare_penalties(lab: Lab, count: int) -> Answer:
         curves.append(lab.curve(key, partial(fit, lab, key), optimum, own=key == keys[-1]))
     own, curves = curves[0], [curve for curve in reversed(curves) if curve]
     paths = {
-        c.key: lab.known(f"path {c.key}", partial(path, lab, c.key))
+        c.key: lab.known(f"path@{c.key}", partial(path, lab, c.key))
         for c in curves
         if c.key != "findMin"
     }
@@ -110,7 +110,7 @@ def compare_penalties(lab: Lab, count: int) -> Answer:
     maps = [curve.key for curve in curves]
     pictures = [f"pixels {key}" for key in maps] if lab.data.name == "digits" else maps
     layout = [["gap", *maps, *["error"] * bool(paths)], ["gap", *pictures, *["used"] * bool(paths)]]
-    widths = [3.2, *[3.2 / (len(maps) + 1)] * len(maps), *[2.6] * bool(paths)]
+    widths = [3.2, *[4 / (len(maps) + 1)] * len(maps), *[2.3] * bool(paths)]
     figure, panels = lab.figure(layout, width_ratios=widths)
     axes = {ax.get_label(): ax for ax in panels}
     draw_gaps(axes["gap"], curves)
@@ -126,7 +126,7 @@ ridge, lasso, group_lasso = (partial(compare_penalties, count=count) for count i
 def path(lab: Lab, key: str) -> Array | None:
     """Rows of λ, the error (on held-out rows if there are any) and the features used."""
     model = PENALTIES[key].model(bias=False, solver="proxGrad", tol=1e-4, maxPasses=500)
-    lammies = model.lammy_max(lab.data.X, lab.data.y) * np.geomspace(1, 0.01, 13)
+    lammies = model.lammy_max(lab.data.X, lab.data.y) * np.geomspace(1.01, 0.01, 13)
     if not lammies.any():
         return None
     with warnings.catch_warnings():
@@ -145,7 +145,7 @@ def draw_weights(axes: dict[str, Axes], curves: list[Curve]) -> None:
     for curve, W in zip(curves, weights, strict=True):
         ax, shown = axes[curve.key], np.ma.masked_equal(W[rows], 0)
         image = ax.imshow(shown, colours, vmin=-top, vmax=top, aspect="auto", interpolation="none")
-        ax.set(title=f"W, {PENALTIES[curve.key].name}", xlabel="class", xticks=[])
+        ax.set(title=PENALTIES[curve.key].name, xlabel="class", xticks=[])
         ax.tick_params(left=curve is curves[0], labelleft=curve is curves[0])
         framed = [ax]
         if picture := axes.get(f"pixels {curve.key}"):
@@ -160,7 +160,9 @@ def draw_weights(axes: dict[str, Axes], curves: list[Curve]) -> None:
     first = axes[curves[0].key]
     first.yaxis.set_major_locator(MaxNLocator(6, integer=True))
     first.set_ylabel("feature" if d <= MAX_ROWS else f"the {MAX_ROWS} heaviest of {d:,} features")
-    first.figure.colorbar(image, ax=ax, aspect=40, fraction=0.1).set_label("weight (0 is white)")
+    first.figure.colorbar(image, ax=ax, aspect=40, fraction=0.1).set_label(
+        "W (exact zeros are white)"
+    )
 
 
 def draw_paths(error: Axes, used: Axes, paths: dict[str, Any], lab: Lab) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from descentcore.arrays import Array
-from descentlab.questions.answer import Answer, draw_gaps, versus
+from descentlab.questions.answer import Answer, draw_gaps, versus_each
 from descentlab.questions.lab import Lab
 from descentlab.report import style
 from findMin import steepest_steps, steepestDirection
@@ -30,13 +30,13 @@ def steepest(lab: Lab, key: str) -> Answer:
     figure, (left, middle, right) = lab.figure(3, width_ratios=[1, 1, 1.25])
     draw_path(left, key)
     draw_ball(middle, key, g, p)
-    draw_gaps(right, [own, *others], f"Convergence on {style.plain(lab.data.name[:20])}")
+    draw_gaps(right, [own, *others], "Convergence on the data")
     picked = (
         f"For the gradient g = ({g[0]:.3g}, {g[1]:.3g}) the direction is"
         f" p = ({p[0] + 0:.3g}, {p[1] + 0:.3g}), so gᵀp = {g @ p:.4g};"
         f" the square of g's dual norm is {radius**2:.4g}."
     )
-    return Answer(own, figure, [picked, *(versus(own, other) for other in others)])
+    return Answer(own, figure, [picked, *versus_each(own, others)])
 
 
 two_norm, one_norm, max_norm = (partial(steepest, key=key) for key in NORMS)
@@ -50,7 +50,7 @@ def draw_path(ax: Axes, key: str) -> None:
     ax.contour(*grid, heights, np.linspace(0.4, 6, 12) ** 2 / 2, colors="#BBBBBB", linewidths=1)
     ax.plot(*path.T, **style.look(key), scalex=False, scaley=False)
     ax.plot(0, 0, "k*", ms=13, label="minimum")
-    ax.annotate("start", tuple(START), (-4, -22), textcoords="offset points", ha="center")
+    ax.annotate("start", tuple(START), (2, -24), textcoords="offset points", ha="center")
     ax.set(title="Path on a quadratic", xlabel="$w_1$", ylabel="$w_2$", aspect="equal")
     ax.grid(False)
 

@@ -24,7 +24,7 @@ LOOKS = {
     "gd": ("#777777", "x"),
     "findMin": ("#332288", "h"),
     "proxGrad": ("#EE7733", "p"),
-    "proxGrad-group": ("#117733", "d"),
+    "proxGrad-group": ("#117733", "s"),
     "steepest-1": ("#AA4499", "<"),
     "steepest-2": ("#4477AA", "8"),
     "steepest-inf": ("#999933", ">"),
@@ -34,11 +34,11 @@ LOOKS = {
     "cd-cyclic": ("#CC79A7", "D"),
     "cd-greedy": ("#882255", "v"),
     "sgd": ("#56B4E9", "P"),
-    "sgd-theory": ("#AA3377", "1"),
-    "sgd-constant": ("#DDAA33", "2"),
+    "sgd-theory": ("#AA3377", "v"),
+    "sgd-constant": ("#DDAA33", "s"),
     "sgd-average": ("#004488", "X"),
-    "sgd-average-all": ("#CC6677", "3"),
-    "adagrad": ("#44AA99", "d"),
+    "sgd-average-all": ("#CC6677", "^"),
+    "adagrad": ("#228833", "d"),
     "sag": ("#D55E00", "H"),
 }
 OTHER_LOOKS = [("#CC3311", "+"), ("#663333", "4"), ("#225555", "|")]  # for users' own solvers
@@ -52,11 +52,14 @@ SETTINGS: Any = {
     "axes.axisbelow": True,
     "grid.color": "#E8E8E8",
     "lines.linewidth": 2.2,
-    "lines.markersize": 7,
+    "lines.markersize": 8,
+    "lines.markeredgewidth": 1.3,
     "legend.frameon": False,
     "legend.fontsize": 12.5,
     "figure.titlesize": 17,
     "figure.titleweight": "bold",
+    "figure.constrained_layout.h_pad": 0.08,
+    "figure.constrained_layout.w_pad": 0.08,
     "pdf.fonttype": 42,
     "svg.hashsalt": "descentlab",  # the same figure gives the same file
 }
@@ -75,7 +78,7 @@ def plain(text: str) -> str:
 def new_figure(title: str, panels: int | list[list[str]], **options: Any) -> tuple[Figure, list]:
     """A slide-shaped figure and its axes: a row of `panels`, or a `subplot_mosaic` layout."""
     layout: Any = [list(map(str, range(panels)))] if isinstance(panels, int) else panels
-    figure = Figure(figsize=(12.8, 3.6 + 2.2 * len(layout)), layout="constrained")
+    figure = Figure(figsize=(12.8, 4.8 + 1.2 * len(layout)), layout="constrained")
     figure.suptitle(plain(title))
     return figure, list(figure.subplot_mosaic(layout, **options).values())
 
@@ -108,17 +111,19 @@ def log_axis(ax: Axes, which: str = "y") -> None:
     axis = getattr(ax, f"{which}axis")
     low, high = sorted(axis.get_view_interval())
     axis.set_major_locator(LogLocator(subs=(1,) if high > 40 * low else (1, 2, 5), numticks=8))
-    axis.set_major_formatter(FuncFormatter(_tick))
+    axis.set_major_formatter(FuncFormatter(_decimal if low > 0.002 and high < 9000 else _power))
     axis.set_minor_locator(NullLocator())
     axis.set_minor_formatter(NullFormatter())
 
 
-def _tick(value: float, _: Any) -> str:
-    power = math.floor(math.log10(value) + 1e-9)
-    if -2 <= power <= 3:
-        return f"{value:g}"
-    lead, raised = round(value / 10.0**power), str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-    return f"{lead}×10".removeprefix("1×") + str(power).translate(raised)
+def _decimal(value: float, _: Any) -> str:
+    return f"{value:g}"
+
+
+def _power(value: float, _: Any) -> str:
+    lead, power = f"{value:.0e}".split("e")
+    raised = str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return f"{lead}×10".removeprefix("1×") + raised
 
 
 def gap_axis(ax: Axes, xlabel: str = "passes") -> None:
@@ -127,21 +132,29 @@ def gap_axis(ax: Axes, xlabel: str = "passes") -> None:
     start, low = max(c[0] for c in curves), min(c.min() for c in curves)
     high = min(max(c.max() for c in curves), 30 * start)
     ax.set(xlabel=xlabel, ylabel="relative gap  (F − F*) / F*", yscale="log")
-    ax.set_ylim(min(low / 2, high / 8), 1.5 * high)
+    ax.set_ylim(min(low / 2, high / 4), 1.5 * high)
+    if low == GAP_FLOOR:  # or a curve that runs along it would seem to have stalled
+        ax.set_ylim(bottom=low / 5)
+        ax.axhspan(low / 5, low, color="#EEEEEE", zorder=0)
+        place = ax.get_yaxis_transform()
+        ax.text(0.02, low / 2.4, "F* is certified to here", transform=place, size=10, va="center")
     log_axis(ax)
     for line, curve in zip(ax.lines, curves, strict=True):
         if curve[-1] > 1.5 * high and not str(line.get_label()).startswith("_"):
             line.set_label(f"{line.get_label()} (off the scale)")
 
 
-def legend(figure: Figure, columns: int = 4) -> None:
+def legend(figure: Figure, columns: int | None = None) -> None:
     """One legend for all panels, below them, where it can hide no curve."""
     entries: dict[str, Any] = {}
     for ax in figure.axes:
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
             entries.setdefault(re.sub(r"\bL_([cfj])\b", r"$L_\1$", label), handle)
-    rows = math.ceil(len(entries) / columns)
-    columns = math.ceil(len(entries) / rows)
+    widths = sorted((len(label) + 8 for label in entries), reverse=True)  # in characters
+    columns = columns or max(
+        1, int(np.searchsorted(np.cumsum(widths), 11.5 * figure.get_figwidth()))
+    )
+    columns = math.ceil(len(entries) / math.ceil(len(entries) / columns))  # evenly filled
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
 
 
