@@ -46,7 +46,7 @@ class Race:
     def runs(self, solver: Callable, seeds: range, passes: float, seconds: float) -> list[Run]:
         """A run for each seed, all as long as the first."""
         if can_compile() and not takes_funObj(solver):
-            self.run(solver, seeds[0], 1, seconds)  # compile off the clock
+            self.run(solver, seeds[0], 1, math.inf)  # compile off the clock
         first = self.run(solver, seeds[0], passes, seconds)
         if first.seconds[-1] > 2 * seconds or not first.passes[-1]:
             return [first]  # even one pass is over budget, or it failed at once

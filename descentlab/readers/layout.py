@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import islice, pairwise
 from pathlib import Path
+from statistics import median_high
 from typing import Any, NamedTuple
 
 from descentcore.checks import InputError
@@ -63,10 +64,10 @@ def rows(path: Path, separator: str) -> Iterator[Row]:
 def find_layout(path: Path) -> Layout:
     separator = _find_separator(path)
     head = list(islice(rows(path, separator), 20))
-    if len(head) < 2:
-        raise InputError("it has no rows of data, or only one.")
+    if not head:
+        raise InputError("it has no rows.")
     decimal = _find_decimal(head)
-    width = sorted(len(row.cells) for row in head[-3:])[1]
+    width = median_high(len(row.cells) for row in head[-3:])
     top = 0  # title lines fill at most half of the columns, and start with text
     while top < len(head) - 2 and 2 * sum(map(bool, head[top].cells)) <= width:
         if not math.isnan(number(head[top].cells[0], decimal)):
@@ -77,6 +78,8 @@ def find_layout(path: Path) -> Layout:
         if top:
             raise ragged(first.line, len(first.cells), len(head[top - 1].cells))
         return Layout(separator, decimal, None, head)
+    if not below:
+        raise InputError("it has a header but no rows.")
     names = [tidy(cell) for cell in first.cells]
     if names[0] == "#" and len(names) > width:  # as np.savetxt writes a header
         del names[0]

@@ -24,6 +24,7 @@ from descentlab.readers.layout import (
 )
 
 INDEX_NAME = re.compile(r"|#|(row[ _.]?)?(id|index|idx|no\.|names?)|row|unnamed: 0")
+ELSEWHERE = "delete the column, or check which one --label names"
 
 
 class Choice(NamedTuple):
@@ -111,29 +112,17 @@ class Table:
         if not is_text and (known is not None or self.frame[j].dtype.kind in "iufb"):
             return self._numbers(j)
         codes, cells, values = self._distinct(j)
-        words = np.isnan(values)
-        # Classes may be 1, 2 and "other", but one stray word among numbers is a slip.
-        stray = words[codes].mean() <= 0.5 and (np.bincount(codes)[words] == 1).any()
-        measured = (values[~words] % 1).any() or any(
-            re.match(r"-?\d+[.,]\d", str(c)) for c in cells
-        )
-        if not is_text and (stray or not words.any() or (measured and not words.all())):
+        if not is_text and not _are_classes(cells, values, np.bincount(codes)):
             return self._numbers(j)
         texts = [tidy(cell if isinstance(cell, str) else f"{cell:.15g}") for cell in cells]
         self._refuse_any(np.array([bool(MISSING.fullmatch(text)) for text in texts])[codes], j)
+        # numpy gives every label the longest one's room.
+        if max(map(len, texts)) > 200 or (known is None and len(texts) > max(30, 0.9 * len(codes))):
+            raise InputError(f"{self.title(j)} holds free text, not classes; {ELSEWHERE}.")
         lone = np.flatnonzero(np.bincount(codes) == 1).tolist()
         if known is None and not self.has_header and len(codes) > 5 and lone == [0]:
             raise InputError(UNCLEAR_HEADER)  # as in 400.5, 402.5, class
-        if max(map(len, texts)) > 200:  # numpy gives every label the longest one's room
-            raise InputError(f"{self.title(j)} has a label of more than 200 characters.")
-        spellings: dict[str, str] = {}
-        for text in [*([] if known is None else np.unique(known).tolist()), *texts]:
-            key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
-            if len(text) > 1 and spellings.setdefault(key, text) != text:
-                raise InputError(
-                    f"the labels {spellings[key]!r} and {text!r} are nearly alike; spell one class"
-                    " one way, or name two classes apart."
-                )
+        _check_spelling([*([] if known is None else np.unique(known).tolist()), *texts])
         return np.array(texts)[codes]
 
     def _refuse_any(self, bad: Array, j: int) -> None:
@@ -151,14 +140,32 @@ class Table:
         elif re.fullmatch(r"-?\d+,[\d.,]+", cell):
             why = f"holds {cell!r}; use a decimal point, not a comma, and no thousands separators"
         elif bad.all():
-            why = (
-                f"holds text or a date ({cell[:40]!r}); delete the column, or name it with --label"
-            )
+            why = f"holds text or a date ({cell[:40]!r}); {ELSEWHERE}"
         else:
             why = f"holds {cell[:40]!r}, which is not a finite number"
             if line == self.sample[0].line and self.has_header and not re.search(r"\d", cell):
                 why += " (a header is one row of names)"
         raise InputError(f"row {line:,}, {self.title(j)} {why}.")
+
+
+def _are_classes(cells: list[Any], values: Array, counts: Array) -> bool:
+    """Classes may be 1, 2 and "other", but not dates, nor numbers with a slip among them."""
+    words = np.isnan(values)
+    if any(re.match(r"-?\d+([.,]\d[\d.,]*$|[-/.]\d+[-/.]\d)", str(cell)) for cell in cells):
+        return False
+    return bool(2 * counts[words].sum() > counts.sum() or (words.any() and min(counts[words]) > 1))
+
+
+def _check_spelling(labels: list[str]) -> None:
+    """Cat and cat are probably one class, but A and a may well be two."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        key = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if len(label) > 1 and seen.setdefault(key, label) != label:
+            raise InputError(
+                f"the labels {seen[key]!r} and {label!r} are nearly alike; spell one class one way,"
+                " or name two classes apart."
+            )
 
 
 def choose_columns(table: Table, label: str | int | None) -> Choice:

@@ -36,7 +36,7 @@ MODELS = {
     )
 }
 PASSES = 1000
-SECONDS = 5.0  # shared equally by all the runs; up to ten times more for large data
+SECONDS = 4.5  # shared equally by all the runs; up to ten times more for large data
 SEEDS = 3
 
 
@@ -91,9 +91,19 @@ def compare(
             budget = to_finish if ends_itself else (passes, seconds)
             curves[name] = race.runs(solver.steps, range(seed, seed + seeds[name]), *budget)
             bar.done += 1
-    limit = f" or {seconds:.2g} s" * (seconds < math.inf)
-    but = "; auto runs to its end" * ("auto" in curves and not has_budget)
-    notes.append(f"Each run may take {passes:,} passes{limit}{but}. The table is for seed {seed}.")
+        notes.append(
+            f"Each run may take {passes:,} passes"
+            + f" or {seconds:.2g} s" * (seconds < math.inf)
+            + f". The table is for seed {seed}."
+        )
+        late = {name: runs[0] for name, runs in curves.items() if runs[0].status == "out of time"}
+        if not has_budget and "auto" in curves:
+            notes.append("auto may go on past these limits.")
+            if late and (taken := curves["auto"][0].seconds[-1]) > 1.5 * seconds:
+                # Otherwise auto could win only because the others were stopped.
+                rival = min(late, key=lambda name: (name == "auto", late[name].objective[-1]))
+                curves[rival][0] = race.run(entrants[rival].steps, seed, passes, taken)
+                notes[-1] += f" The best of those cut short, {rival}, was given as long."
 
     title = f"{type(model).__name__} on {dataset.name}"
     title += f", λ = {problem.lammy:g}" * bool(problem.lammy) + ", no bias" * (not model.bias)

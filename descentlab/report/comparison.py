@@ -86,7 +86,7 @@ class Comparison:
                 self._draw_runs(ax, look, name, runs, x, y)
             ax.set_xlabel(x)
             spent = np.concatenate([getattr(runs[0], x)[1:] for runs in self.curves.values()])
-            if len(spent):
+            if spent.any():
                 ax.set_xlim(0.8 * spent.min(), 1.25 * spent.max())
                 style.log_axis(ax, "x")
         firsts = [runs[0] for runs in self.curves.values()]
@@ -114,24 +114,23 @@ class Comparison:
         self, ax: Axes, look: str | int, name: str, runs: list[Run], x: str, y: str
     ) -> None:
         """Each seed is read at the first seed's passes, and drawn at its seconds."""
-        values = np.array([np.interp(runs[0].passes, run.passes, getattr(run, y)) for run in runs])
-        if y != "valid_error":
-            values = values.clip(self._least(), 1e100)
+        passes, first = runs[0].passes, getattr(runs[0], y)
+        values = np.array([np.interp(passes, r.passes, getattr(r, y), right=np.nan) for r in runs])
+        values = np.where(np.isnan(values), first, values)  # a seed that ended sooner
+        least = {"gap": self._race.floor, "objective": 1e-100, "valid_error": 0}[y]
+        values = values.clip(least, 1e100)
         start = int(values.shape[1] > 1)  # a log axis has no zero
         line = {"linewidth": 1.8, "markersize": 6, "zorder": 3 if isinstance(look, int) else 2}
         if values.shape[1] - start < 4:
             line["markevery"] = 1
         style.draw_curve(ax, look, getattr(runs[0], x)[start:], values[:, start:], name, **line)
 
-    def _least(self) -> float:
-        if self.optimum is not None:
-            return self._race.floor
-        return 1e-10 * next(iter(self.curves.values()))[0].objective[0] or 1e-10
-
     def _limit(self, ax: Axes, heights: list[Any]) -> None:
         """The axis ends a little above the start, whatever diverges."""
-        low = max(min(map(np.min, heights)), self._least())
-        high = max(low, min(max(map(np.max, heights)), 10 * max(h[0] for h in heights)))
+        start = max(h[0] for h in heights) or 1.0
+        least = 1e-6 * start if self.optimum is None else self._race.floor
+        low = max(min(map(np.min, heights)), least)
+        high = max(low, min(max(map(np.max, heights)), 10 * start))
         ax.set_ylim(low / 1.5, 1.5 * high)
         style.log_axis(ax)
 
@@ -162,4 +161,4 @@ def _cost(passes: float, seconds: float) -> str:
 
 def _label(name: str, run: Run) -> str:
     status = run.status.partition(":")[0]
-    return f"{name} ({status})" if status in ("diverged", "failed", "out of time") else name
+    return f"{name} ({status})" if status in ("diverged", "failed") else name
