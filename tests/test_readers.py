@@ -120,6 +120,11 @@ def test_refusal_names_the_cause(load, contents, message):
         load(contents)
 
 
+def test_surplus_cell_at_the_start_of_a_chunk(load):
+    with pytest.raises(InputError, match="4 cells"):
+        load("a,b,y\n" + "7,2,1\n" * 2**18 + "7,5,2,1\n")
+
+
 @given(
     numbers=arrays(float, (7, 3), elements=st.floats(-1e100, 1e100)),
     marks=st.sampled_from([",.", ";.", "\t.", ";,", "\t,"]),

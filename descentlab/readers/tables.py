@@ -41,7 +41,7 @@ class Table:
 
         self.path = path
         self.separator, self.decimal, names, self.sample = find_layout(path)
-        # Before 3.1, pandas drops digits unless told not to.
+        # Before 3.1, pandas drops digits, and a surplus cell in the first row of a chunk.
         is_old = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
         try:
             with warnings.catch_warnings():
@@ -56,7 +56,7 @@ class Table:
                     keep_default_na=False,
                     na_values=[""],
                     compression=None,
-                    **({"float_precision": "round_trip"} if is_old else {}),
+                    **({"float_precision": "round_trip", "low_memory": False} if is_old else {}),
                 )
         except pd.errors.ParserError as error:
             if counts := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):

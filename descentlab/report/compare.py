@@ -74,7 +74,8 @@ def compare(
     if seconds is not None:
         seconds = check_number("seconds", seconds)
     elif passes is None:
-        work = problem.data.size * math.prod(problem.shape[1:])
+        entries = problem.data.size * (10 if problem.data.is_sparse else 1)  # sparse ones cost more
+        work = entries * math.prod(problem.shape[1:]) + 20 * math.prod(problem.shape)
         seconds = SECONDS * min(max(work / 1e7, 1), 10) / sum(seeds.values())
     else:
         seconds = math.inf

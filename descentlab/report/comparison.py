@@ -120,7 +120,9 @@ class Comparison:
         least = {"gap": self._race.floor, "objective": 1e-100, "valid_error": 0}[y]
         values = values.clip(least, 1e100)
         start = int(values.shape[1] > 1)  # a log axis has no zero
-        line = {"linewidth": 1.8, "markersize": 6, "zorder": 3 if isinstance(look, int) else 2}
+        line: dict[str, Any] = {"linewidth": 1.8, "markersize": 6}
+        if isinstance(look, int):  # the user's own go on top, and outnumber their colours
+            line |= {"zorder": 3, "markersize": 10, "linestyle": ("-", "--", ":")[look // 3 % 3]}
         if values.shape[1] - start < 4:
             line["markevery"] = 1
         style.draw_curve(ax, look, getattr(runs[0], x)[start:], values[:, start:], name, **line)
