@@ -110,6 +110,7 @@ def line_search_steps(
     if not math.isfinite(F + residual):
         raise InputError("The objective or its gradient is not finite at the starting point.")
     alpha, passes = max(1.0, 1e-6 * length(w)) / (length(g) or 1.0), 1
+    lowest = F
     while True:
         yield Step(w, F, passes, residual)
         trial = move(w, g, alpha)
@@ -121,13 +122,14 @@ def line_search_steps(
         predicted = float(np.vdot(g, s)) + r_new - r
         curvature = float(np.vdot(g_new - g, s))
         # Near the optimum, rounding hides the change in F but the gradients still show it.
-        change = F_new - F if abs(F_new - F) > 16 * EPS * abs(F) else predicted + curvature / 2
+        hidden = abs(F_new - lowest) <= 16 * EPS * abs(lowest)
+        change = predicted + curvature / 2 if hidden else F_new - F
         if not math.isfinite(F_new + curvature):
             alpha /= 10
-        elif change > ARMIJO * min(predicted, 0):
+        elif change >= ARMIJO * min(predicted, 0):
             alpha *= backtrack(predicted, change)
         else:
-            w, F, r, g = trial, F_new, r_new, g_new
+            w, F, r, g, lowest = trial, F_new, r_new, g_new, min(lowest, F_new)
             residual = length(g + penalty.subgradient(w, g))
             size = length(s) if norm == 2 else float(np.linalg.norm(s.ravel(), norm))
             alpha = size * size / curvature if curvature > 0 else 2 * alpha
@@ -135,7 +137,9 @@ def line_search_steps(
 
 def backtrack(predicted: float, change: float) -> float:
     """How much to shorten a rejected step: to the bottom of the parabola seen, within limits."""
-    return min(0.5, max(0.01, -predicted / (2 * (change - min(predicted, 0)))))
+    if not predicted < min(change, 0):
+        return 0.5
+    return min(0.5, max(0.01, predicted / (2 * (predicted - change))))
 
 
 def minimise(steps: Iterator[Step], maxEvals: int, tol: float = TOL, verbose: int = 0) -> Result:

@@ -40,9 +40,21 @@ class Solver(NamedTuple):
 
 
 def _auto(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
-    from autoSolver import auto_steps  # a starter folder has none
+    if _in_starter():
+        raise InputError("A starter folder has no 'auto' solver; try solver='findMin'.")
+    from autoSolver import auto_steps
 
     return auto_steps(problem, w, rng)
+
+
+def _proximal(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
+    if _in_starter():
+        raise InputError("In a starter folder, call your proxGradL1 or proxGradGL1 directly.")
+    return proxGrad.proximal_steps(problem.loss_and_gradient, problem.penalty, w)
+
+
+def _in_starter() -> bool:
+    return not hasattr(proxGrad, "proximal_steps")
 
 
 def _steepest(norm: float) -> Solver:
@@ -56,9 +68,7 @@ def _random_coordinates(rule: cd.Rule) -> Solver:
 SOLVERS = {
     "auto": Solver(_auto, 200_000),
     "findMin": Solver(lambda p, w, _: findMin.gradient_steps(p.funObj, w), 20_000, True),
-    "proxGrad": Solver(
-        lambda p, w, _: proxGrad.proximal_steps(p.loss_and_gradient, p.penalty, w), 20_000
-    ),
+    "proxGrad": Solver(_proximal, 20_000),
     "steepest-1": _steepest(1),
     "steepest-2": _steepest(2),
     "steepest-inf": _steepest(np.inf),

@@ -29,6 +29,7 @@ class SoftmaxModel(Classifier):
         f, g = problem.loss_and_gradient(matrix)
         return f, g.reshape(np.shape(W))
 
+    # solution only
     def without_bias(self, W: Array, X: Any, y: Any) -> Array:
         """W with its bias, if it has one, set to zero."""
         problem, matrix = self._problem_at(W, X, y)

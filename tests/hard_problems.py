@@ -132,7 +132,9 @@ def by_scikit_learn(model, X, y):
     if loss == "squares":
         peer = {
             None: linear_model.LinearRegression(**shared),
-            "L2": linear_model.Ridge(lammy, solver="svd", **shared),
+            "L2": linear_model.Ridge(
+                lammy, solver="lsqr" if sparse.issparse(X) else "svd", tol=1e-12, **shared
+            ),
             "L1": linear_model.Lasso(lammy / len(y), tol=1e-12, **shared),
         }[penalty]
     elif penalty == "GL1" or (loss == "softmax" and len(set(y)) == 2):
