@@ -108,6 +108,8 @@ def main(argv: list[str] | None = None) -> int:
     if not command and args.question is None:
         parser.error("name a question, as in -q 2.1.1")
 
+    # The matrices are small: BLAS threads would mostly wait for each other and blur the timings.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     before = signal.signal(signal.SIGINT, stop_at_once)
     from descentcore.checks import InputError
 

@@ -100,6 +100,8 @@ class Answer(NamedTuple):
 def draw_gaps(ax: Axes, curves: Iterable[Curve | None], title: str = "Convergence") -> None:
     """Gap against passes. In a starter folder, the student's curve lies over the expected one."""
     drawn = [curve for curve in curves if curve]
+    if any(curve.optimum is None for curve in drawn):  # gaps and objectives cannot share an axis
+        drawn = [curve._replace(optimum=None) for curve in drawn]
     for curve in drawn:
         label = curve.name + (" (a full gradient per update)" * (curve.method == "cd-greedy"))
         if expected := curve.expected:

@@ -56,7 +56,8 @@ QUESTIONS = {
         "Lipschitz sampling",
         "Use sampleDiscrete to draw coordinate j in proportion to L_j, and give it the step 1/L_j.",
         (
-            r"p_j = \frac{L_j}{\Sigma_k L_k}, \quad w_j \leftarrow w_j - \frac{1}{L_j} \nabla_j F(w)",
+            r"p_j = \frac{L_j}{\Sigma_k L_k}",
+            r"w_j \leftarrow w_j - \frac{1}{L_j} \nabla_j F(w)",
         ),
     ),
     "2.1.3": Question(

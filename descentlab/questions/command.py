@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 import textwrap
 import traceback
@@ -103,8 +104,12 @@ def explain(number: str, error: Exception) -> Missing:
     if isinstance(error, Unsuited):
         return Missing(f"{number} {error}", is_unfinished=False)
     if isinstance(error, NotImplementedError) and IS_STARTER:
-        needs = "" if number in str(error).partition(":")[0] else f" ({number} builds on it)"
-        return Missing(f"{error}{needs}", is_unfinished=True)
+        # Name all the holes that this question has left, not only the one that was met first.
+        code = "".join(path.read_text("utf-8", "replace") for path in sorted(ROOT.glob("*.py")))
+        holes = re.findall(rf'NotImplementedError\("({re.escape(number)}: [^"]+)"', code)
+        if str(error) not in holes:
+            holes.append(f"{error} ({number} builds on it)".strip())
+        return Missing("\n".join(holes), is_unfinished=True)
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [f for f in frames if Path(f.filename).resolve().parent == ROOT]
     if not IS_STARTER or (isinstance(error, InputError) and any(f.name == "_load" for f in frames)):
@@ -164,7 +169,9 @@ def table_row(lab: "Lab", curve: Curve, name: str) -> dict[str, str]:
 
 def wrap(text: str) -> str:
     """Lines of 80 columns that never break at an equals sign."""
-    return textwrap.fill(text.replace(" = ", "\0"), 78, break_on_hyphens=False).replace("\0", " = ")
+    return textwrap.fill(text.replace(" = ", "\0=\0"), 80, break_on_hyphens=False).replace(
+        "\0=\0", " = "
+    )
 
 
 def as_text(number: str, shown: Shown, figure: Path) -> str:

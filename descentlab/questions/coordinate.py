@@ -137,8 +137,8 @@ def all_rules(lab: Lab) -> Answer:
     axes[1].set(title="Curvature $L_j$", xlabel="coordinates, sorted")
     style.log_axis(axes[1])
     sentences = [
-        f"The L_j run from {L.min():,.6g} to {L.max():,.6g}, so the flattest coordinate's own step is"
-        f" {times(L.max() / L.min())} 1/L_c, and Lipschitz sampling gives it"
+        f"The L_j run from {L.min():,.6g} to {L.max():,.6g}, so the flattest coordinate's own"
+        f" step is {times(L.max() / L.min())} 1/L_c, and Lipschitz sampling gives it"
         f" {L.min() / L.mean():.2g} visits a pass where uniform sampling gives it one."
     ]
     if rates is not None:
@@ -181,6 +181,7 @@ def draw_rates(gaps: Axes, ax: Axes, curves: list[Curve], rates: Array, d: int) 
                 forecast = np.median(curve.heights[:, at]) * (1 - rate) ** (
                     d * (passes - passes[0])
                 )
+                forecast = np.maximum(forecast, style.GAP_FLOOR)
                 gaps.plot(passes, forecast, dashes, color=look["color"], lw=1.6, scaley=False)
                 ax.plot(x + (-0.13 if face else 0.13), rate, ms=11, mew=2, mfc=face, **look)
         ax.plot([], [], f"ko{dashes}", lw=1.6, mfc=face, label=kind)

@@ -150,9 +150,9 @@ def draw_weights(axes: dict[str, Axes], curves: list[Curve]) -> None:
         framed = [ax]
         if picture := axes.get(f"pixels {curve.key}"):
             picture.imshow(
-                np.ma.masked_equal(np.linalg.norm(W, axis=1), 0).reshape(8, 8), "viridis_r"
+                np.ma.masked_equal(np.linalg.norm(W, axis=1), 0).reshape(8, 8), "viridis_r", vmin=0
             )
-            picture.set(xlabel=f"{W.any(axis=1).sum()} pixels", xticks=[], yticks=[])
+            picture.set(xlabel=f"{W.any(axis=1).sum()} pixels\nin use", xticks=[], yticks=[])
             framed.append(picture)
         for panel in framed:
             panel.grid(False)
