@@ -3,7 +3,9 @@
 import inspect
 import math
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from importlib.util import find_spec
 from time import perf_counter
 from typing import Any
 
@@ -45,8 +47,8 @@ class Race:
 
     def runs(self, solver: Callable, seeds: range, passes: float, seconds: float) -> list[Run]:
         """A run for each seed, all as long as the first."""
-        if can_compile() and not takes_funObj(solver):
-            self.run(solver, seeds[0], 1, math.inf)  # compile off the clock
+        if can_compile() or takes_funObj(solver):
+            self.run(solver, seeds[0], 1, math.inf)  # compile and import off the clock
         first = self.run(solver, seeds[0], passes, seconds)
         if first.seconds[-1] > 2 * seconds or not first.passes[-1]:
             return [first]  # even one pass is over budget, or it failed at once
@@ -98,6 +100,15 @@ class Race:
         return Run(
             seed, status, np.array(trace.passes), np.array(times), objective, gap, valid_error
         )
+
+
+def one_thread() -> AbstractContextManager:
+    """The loops have one core, so BLAS gets one too. Its threads also crawl on a busy machine."""
+    if not find_spec("threadpoolctl"):
+        return nullcontext()
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1)
 
 
 def takes_funObj(solver: Callable) -> bool:

@@ -22,7 +22,7 @@ from descentcore.compiled import can_compile
 from descentcore.problem import Data, Problem
 from descentlab.datasets import Dataset, load_dataset
 from descentlab.progress import Progress
-from descentlab.race import Race, Run, takes_funObj
+from descentlab.race import Race, Run, one_thread, takes_funObj
 from descentlab.report import style
 from descentlab.report.comparison import Comparison
 
@@ -82,7 +82,7 @@ def compare(
     passes = check_count("passes", PASSES if passes is None else passes)
 
     curves: dict[str, list[Run]] = {}
-    with Progress("compare", len(entrants)) as bar:
+    with one_thread(), Progress("compare", len(entrants)) as bar:
         bar.note, started = "F*", perf_counter()
         race = Race(problem, *_yardstick(problem, notes), _validator(model, dataset, problem))
         to_finish = math.inf, max(seconds, 2 * (perf_counter() - started))
