@@ -45,7 +45,7 @@ def _record(check: Check, inputs: Named) -> Named:
         knots = np.concatenate([-(4.0 ** np.arange(27, -1, -1)), 4.0 ** np.arange(28)])
         case["stand_in"] = {"inputs": knots, "outputs": proxGrad.softThreshold(knots, 1.0)}
     if check.probe == "solver":
-        return _plain(_solver_case(check, case, directions))
+        return _plain(_solver_case(case, directions))
     if check.probe == "draws":
         (name,) = right
         seeded = {**inputs, "size": inputs["_count"], "rng": "a Generator"}
@@ -63,7 +63,7 @@ def _record(check: Check, inputs: Named) -> Named:
     return _plain(case)
 
 
-def _solver_case(check: Check, case: Named, directions: Array) -> Named:
+def _solver_case(case: Named, directions: Array) -> Named:
     """Any line search is allowed, so only the optimum is expected, to a few digits."""
     inputs, (right,) = case["inputs"], case["right"]
     w, lammy, optimum = inputs["w"], inputs["lammy"], np.array(right["w"])
@@ -72,16 +72,13 @@ def _solver_case(check: Check, case: Named, directions: Array) -> Named:
     if "groups" in inputs:
         case["stand_in"]["directions"] = directions
     if np.abs(w).min() > 10:
-        u = np.sign(directions @ w.ravel()) @ directions
-        g = inputs["H"] @ (w - inputs["b"]).ravel()
-        (_, case["ray"]), *rays = mistakes.rays(w.ravel(), g, lammy, u)
-        charges = mistakes.charges(w, lammy, u.reshape(w.shape))
-        case["mistakes"] += [{"id": name, "ray": ray} for name, ray in rays]
-        case["mistakes"] += [{"id": name, "charge": charge} for name, charge in charges]
-        if "groups" in inputs:
-            by_column = _plain({**inputs, "groups": np.indices(w.shape)[1]})
-            outputs = {"w": observe(check, proxGrad, by_column)["w"]}
-            case["mistakes"].append({"id": "groups-are-columns", "outputs": outputs})
+        case["tolerance"] = {"w": 0.1, "F": 1.0}  # F is large, so a relative test stops sooner
+        u = (np.sign(directions @ w.ravel()) @ directions).reshape(w.shape)
+        g = (inputs["H"] @ (w - inputs["b"]).ravel()).reshape(w.shape)
+        rays = {name: np.reshape(ray, (2, -1)) for name, ray in mistakes.rays(w, g, lammy, u)}
+        case["ray"] = rays.pop(mistakes.RIGHT)
+        case["mistakes"] += [{"id": name, "ray": ray} for name, ray in rays.items()]
+        case["mistakes"] += [{"id": name, "charge": v} for name, v in mistakes.charges(w, lammy, u)]
     return case
 
 
@@ -94,7 +91,7 @@ class Source:
     def inputs(self, check: Check) -> Iterator[Named]:
         if check.function == "steepestDirection":
             norm = {"3.1": 2, "3.2": 1, "3.3": np.inf}[check.question]
-            return ({"g": g, "norm": norm} for g in self.gradients(with_matrix=True))
+            return ({"g": g, "norm": norm} for g in self.gradients())
         return getattr(self, check.function.split(".")[-1])()
 
     def between(self, low: float, high: float, *shape: int) -> Any:
@@ -137,15 +134,13 @@ class Source:
 
     uniform_rule = lipschitz_rule
 
-    def gradients(self, with_matrix: bool = False) -> Iterator[Array]:
+    def gradients(self) -> Iterator[Array]:
         small, medium, large = np.sort(np.abs(self.signed(3))) + 1
         yield np.array([small, -large])
         yield np.array([-small, 0, large, medium])
         yield np.array([small, large, -large, 0, medium])
         for d in 5, 6, 7, 8:
             yield self.rng.permutation(np.append(self.signed(d), -2 - small))
-        if with_matrix:
-            yield self.signed(2, 3)
 
     def greedy_choice(self) -> Iterator[Named]:
         return ({"g": g} for g in self.gradients())
@@ -198,7 +193,8 @@ class Source:
         units: dict[int, list[float]] = {1: [1], 2: [0.6, 0.8], 3: [0.48, 0.6, 0.64]}
         for label, row in enumerate(directions):
             row[flat == label] = self.rng.permutation(units[np.sum(flat == label)])
-        sizes = self.signed(count) + np.sign(self.signed(count)) * (200 if far else 1)
+        sizes = self.signed(count)
+        sizes += np.sign(sizes) * (100 * 2 ** np.arange(count) if far else 1)
         if not far:
             sizes[self.rng.integers(count)] = 0.05
         # Curvature far from 1 tells α·λ from λ. The coupling rules out an answer in one step.

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from descentcore.checks import InputError
+from descentlab import questions
 
 # The only files taken from a submission. Each imports only those before it.
 FILES = (
@@ -51,13 +51,9 @@ CHECKS = (
     Check("3.2.1", 1, STEEPEST, "steepestDirection", coarse=True),
     Check("3.3.1", 1, STEEPEST, "steepestDirection", coarse=True),
 )
-QUESTIONS = tuple(dict.fromkeys(check.question for check in CHECKS))
 
 
 def select(question: str | None) -> list[Check]:
     """The checks of a question, of a section such as 2.1, or all of them."""
-    wanted = (question or "all").strip().rstrip(".").lower()
-    checks = [c for c in CHECKS if wanted == "all" or f"{c.question}.".startswith(f"{wanted}.")]
-    if not checks:
-        raise InputError(f"There is no question {question!r}; choose from {', '.join(QUESTIONS)}.")
-    return checks
+    numbers = questions.select("all" if question is None else question)
+    return [check for check in CHECKS if check.question in numbers]

@@ -32,9 +32,11 @@ class Sources(dict[str, bytes]):
         return None
 
     def exec_module(self, module: Any) -> None:
+        from descentlab.grading.submission import repair
+
         file = f"{module.__name__}.py"
         module.__file__ = os.path.abspath(file)
-        exec(compile(self[file], file, "exec"), vars(module))
+        exec(compile(repair(file, self[file]), file, "exec"), vars(module))
 
 
 def take_over_streams() -> tuple[IO[str], IO[str]]:

@@ -14,15 +14,14 @@ from descentcore.checks import InputError
 from descentlab.datasets import DATA
 from descentlab.grading import expected as store
 from descentlab.grading import marks
-from descentlab.grading.checks import FILES, QUESTIONS, Check, select
+from descentlab.grading.checks import FILES, Check, select
 from descentlab.grading.probes import Named
 from descentlab.grading.runner import run
 from descentlab.grading.submission import read_submission
 from descentlab.grading.verdict import judge, printable
 from descentlab.progress import Progress, progress
+from descentlab.questions import QUESTIONS, ROOT, record
 from descentlab.report.table import format_table
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 class Grader:
@@ -115,7 +114,6 @@ def expected(args: Namespace) -> int:
     _need_solution("expected")
     from descentlab.grading.cases import draw
     from descentlab.grading.mistakes import ADVICE
-    from descentlab.questions import record
 
     if not os.access(DATA, os.W_OK):
         raise InputError(f"{DATA} cannot be written; run this in a clone.")

@@ -24,18 +24,6 @@ class Reference(NamedTuple):
     curves: dict[str, tuple[Array, Array]]  # passes, and objectives with a row per seed
     extras: dict[str, Array]
 
-    def limits(self, label: str) -> tuple[Array, Array]:
-        """The least and greatest objective that a right run can have at each point of a curve.
-
-        The gaps of the recorded seeds span a range on a log axis; it is widened by twice itself
-        on each side, and by a factor of two, which is all that a method with no seed gets.
-        """
-        floor = 1e-9 * abs(self.optimum)
-        gaps = np.log(np.maximum(np.atleast_2d(self.curves[label][1]) - self.optimum, floor))
-        room = 2 * np.ptp(gaps, axis=0) + np.log(2)
-        low, high = np.exp(gaps.min(axis=0) - room), np.exp(gaps.max(axis=0) + room)
-        return self.optimum + low - floor, self.optimum + high
-
 
 def has_solution() -> bool:
     """False in a starter folder and in an autograder."""

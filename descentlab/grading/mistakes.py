@@ -145,21 +145,23 @@ def groups(d: int, k: int) -> Outputs:
 
 def rays(w: Array, g: Array, lammy: float, u: Array) -> Outputs:
     """A first trial point is start + α·direction, if w is far from zero and ∇r(w) = u there."""
-    signs = np.sign(w)
     yield RIGHT, (w, -g - lammy * u)
     yield "threshold-no-alpha", (w - lammy * u, -g)
     yield "threshold-no-lambda", (w, -g - u)
     yield "penalty-twice", (w, -g - 2 * lammy * u)
-    yield "sign-lost", (w * signs, (-g - lammy * u) * signs)
-    yield "elementwise-threshold", (w, -g - lammy * signs)
+    yield "sign-lost", (np.abs(w), (-g - lammy * u) * np.sign(w))
+    if w.ndim == 2:
+        yield "elementwise-threshold", (w, -g - lammy * np.sign(w))
+        yield "groups-are-columns", (w, -g - lammy * w / norm(w, axis=0))
 
 
 def charges(w: Array, lammy: float, u: Array) -> Outputs:
     """The reported F is f(w) + vᵀw, for w as in `rays`. These are the wrong v."""
     yield "penalty-twice", 2 * lammy * u
     yield "penalty-not-in-objective", 0 * u
-    if not np.allclose(u, np.sign(w)):
+    if w.ndim == 2:
         yield "l1-objective", lammy * np.sign(w)
+        yield "groups-are-columns", lammy * w / norm(w, axis=0)
 
 
 def sgd_pass(X: Array, y: Array, w: Array, order: Array, steps: Array, lammy: Array) -> Outputs:
@@ -240,13 +242,9 @@ def sag_step_size(X: Array, lammy: float) -> Outputs:
 
 
 def steepestDirection(g: Array, **case: float) -> Outputs:
-    size, flat = np.abs(g), g.ravel()
-
-    def only(j: Any) -> Array:
-        return (np.arange(g.size) == j).reshape(g.shape)
-
+    size, e = np.abs(g), np.eye(len(g))
     # For each norm, the steepest direction of length 1 and the dual norm that scales it.
-    unit = {2: -g / norm(g), 1: -np.sign(g) * only(size.argmax()), np.inf: -np.sign(g)}
+    unit = {2: -g / norm(g), 1: -np.sign(g) * e[size.argmax()], np.inf: -np.sign(g)}
     dual = {2: norm(g), 1: size.max(), np.inf: size.sum()}
     own = case["norm"]
     for other in unit:
@@ -254,9 +252,7 @@ def steepestDirection(g: Array, **case: float) -> Outputs:
         yield "wrong-dual-norm", unit[own] * dual[other]
     yield "wrong-dual-norm", unit[own]
     if own == 1:
-        yield "largest-signed", -g * only(flat.argmax())
-        yield "last-on-tie", -g * only(g.size - 1 - np.abs(flat)[::-1].argmax())
+        yield from ((name, -g * e[j]) for name, j in greedy_choice(g))
     if own == np.inf:
-        yield "wrong-dual-norm", unit[own] * norm(g, 1)  # of a matrix, this is no plain sum
         for zero in 1, -1:
             yield "sign-of-zero", -size.sum() * np.where(g == 0, zero, np.sign(g))

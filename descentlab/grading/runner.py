@@ -17,7 +17,6 @@ from typing import IO, Any
 
 from descentlab.grading.checks import FILES, Check
 from descentlab.grading.probes import Named
-from descentlab.grading.submission import repair
 
 # A right answer needs a fraction of a second. If everything hangs, these add up to five minutes.
 START_SECONDS, IMPORT_SECONDS, CHECK_SECONDS = 60.0, 15.0, 6.0
@@ -105,7 +104,7 @@ def run(
 
     Where another file needs a missing or broken one, it gets the starter's blank version.
     """
-    sources = {**blanks, **{file: repair(file, source) for file, source in submitted.items()}}
+    sources = blanks | submitted
     with closing(Child()) as child:
         for file in FILES:
             problem = None if file in submitted else f"{file} is missing from the submission."

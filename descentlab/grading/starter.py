@@ -5,17 +5,15 @@ import re
 from pathlib import Path
 
 from descentcore.checks import InputError
-from descentlab.datasets import DATA
+from descentlab.datasets import BUNDLED, DATA
 from descentlab.grading import expected
 from descentlab.grading.checks import CHECKS, FILES
 
 PACKAGE = Path(__file__).resolve().parent.parent
-LEFT_OUT = {
-    "descentcore/native.py",
-    "descentcore/lazy.py",
-    *(f"descentlab/grading/{name}.py" for name in ("cases", "mistakes", "starter", "gradescope")),
-    "descentlab/grading/handout.md",
-}
+LEFT_OUT = re.compile(  # the rest of the solution, and hidden files, caches and backups
+    r"descentcore/(native|lazy)\b|descentlab/grading/(cases|mistakes|starter|gradescope|handout)\b"
+    r"|.*/(\.|__pycache__/)|.*(~|\.bak|\.orig)$"
+)
 MARK = re.compile(r"\s*# (?:hole: (.+)|solution only)\s*$")
 PART = re.compile(r"^(\d\S*) +(\w+) = (\S+):", re.MULTILINE)  # "3.1  norm = 2:" in a docstring
 
@@ -34,17 +32,18 @@ def write_starter(folder: Path) -> None:
 
 def starter_files() -> dict[str, bytes]:
     """Each file of the student's folder, by its path there."""
-    paths = {f"data/{path.name}": path for path in DATA.iterdir() if path.is_file()}
+    data = [*(f"{name}.npz" for name in BUNDLED), "README.md", expected.CASES, expected.CURVES]
+    paths = {f"data/{name}": DATA / name for name in data if (DATA / name).exists()}
     for package in PACKAGE.parent / "descentcore", PACKAGE:
         for path in package.rglob("*"):
-            if path.is_file() and "__pycache__" not in path.parts and DATA not in path.parents:
+            if path.is_file() and DATA not in path.parents:
                 paths[path.relative_to(PACKAGE.parent).as_posix()] = path
     for name in "main.py", "utils.py":  # a wheel keeps these inside the package
         paths[name] = paths.pop(f"descentlab/{name}", PACKAGE.parent / name)
     files = {
         name: blank(path) if name.endswith(".py") else path.read_bytes()
         for name, path in sorted(paths.items())
-        if name not in LEFT_OUT and not path.name.startswith(".") and not name.endswith("~")
+        if not LEFT_OUT.match(name)
     }
     graded = blank_files()
     texts = {file: source.decode() for file, source in graded.items()}

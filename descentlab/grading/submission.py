@@ -1,4 +1,4 @@
-"""Finds the graded files in a folder or a zip. Nothing else in it is read."""
+"""Finds the graded files in a folder or a zip. Nothing else in it is used."""
 
 import os
 import re
@@ -19,7 +19,9 @@ def read_submission(path: Path) -> dict[str, bytes]:
     """The source of each graded file that is there, under its proper name."""
     try:
         if path.is_dir():
-            return _read(path, _walk(path), lambda name: (path / name).open("rb"))
+            sources = _read(path, _walk(path), lambda name: (path / name).open("rb"))
+            zips = [inner for inner in path.glob("*.[zZ][iI][pP]") if inner.is_file()]
+            return read_submission(zips[0]) if not sources and len(zips) == 1 else sources
         with zipfile.ZipFile(path) as archive:
             return _read(path, archive.namelist(), archive.open)
     except (zipfile.BadZipFile, zlib.error, EOFError):
@@ -68,7 +70,7 @@ def repair(file: str, source: bytes) -> bytes:
             break
         except SyntaxError as error:
             line, message = error.lineno or 0, f"{error.msg} ({file}, line {error.lineno})"
-        except (ValueError, RecursionError, MemoryError):  # the child will say so
+        except (ValueError, RecursionError, MemoryError):  # importing it will say so
             break
         lines = source.splitlines()
         starts = [i for i, text in enumerate(lines[:line]) if _hole(text, holes)]

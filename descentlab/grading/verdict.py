@@ -39,7 +39,8 @@ def judge(check: Check, cases: list[Named], replies: list[Named] | str, advice: 
         _show("Got", {"": reply["error"]} if "error" in reply else reply),
         _show("Expected", case["right"][0]),
     ]
-    if mistake := diagnose(check, failures):
+    first = cases[0], replies[0]
+    if mistake := wrong_threshold(*first) or wrong_penalty(*first) or diagnose(check, failures):
         lines.insert(0, f"Likely cause: {advice[mistake]}")
         test["extra_data"] = {"mistake": mistake}
     return {**test, "output": "\n".join(lines)}
@@ -48,19 +49,44 @@ def judge(check: Check, cases: list[Named], replies: list[Named] | str, advice: 
 def diagnose(check: Check, failures: list[tuple[Named, Named]]) -> str | None:
     """The one known mistake that gives the first wrong answer. Later ones settle a tie."""
     suspects = [
-        {mistake["id"] for mistake in case["mistakes"] if _shows(reply, mistake, case)}
+        {
+            mistake["id"]
+            for mistake in case["mistakes"]
+            if "outputs" in mistake and agree(reply, mistake["outputs"], case, loosely=True)
+        }
         for case, reply in failures
     ]
     if "slowdown" in failures[-1][1]:  # code that recomputes the cache may well neglect it too
         return suspects[-1].pop()
-    for (case, reply), found in zip(failures, suspects, strict=True):
-        if not found and "_f" in reply:
-            found.update(m["id"] for m in case["mistakes"] if _charges(reply, m))
     left = suspects[0]
     for found in suspects[1:]:
         if check.coarse or left & found:
             left &= found
     return left.pop() if len(left) == 1 else None
+
+
+def wrong_threshold(case: Named, reply: Named) -> str | None:
+    """Whatever steps a line search tries from the start, its trial points lie on one line.
+
+    The right threshold gives one such ray, and each wrong threshold another.
+    """
+    trials = _array(reply.get("_trials"))
+    if "ray" not in case or trials.shape[1:] != np.shape(case["ray"])[1:]:
+        return None
+    trials = np.unique(trials[(trials != case["ray"][0]).any(axis=1)], axis=0)
+    hits: dict[str | None, int] = {None: _on(trials, *case["ray"])}
+    hits |= {m["id"]: _on(trials, *m["ray"]) for m in case["mistakes"] if "ray" in m}
+    return max(hits, key=hits.__getitem__)
+
+
+def wrong_penalty(case: Named, reply: Named) -> str | None:
+    """Far from zero a penalty is linear, so F - f(w) shows which one F holds, at any w."""
+    w, F, f = (_array(reply.get(name)) for name in ("w", "F", "_f"))
+    for mistake in case["mistakes"]:
+        fits = "charge" in mistake and w.shape == np.shape(mistake["charge"])
+        if fits and F.shape == f.shape == () and abs(F - f - np.vdot(mistake["charge"], w)) < 5:
+            return mistake["id"]
+    return None
 
 
 def agree(reply: Named, wanted: Named, case: Named, loosely: bool = False) -> bool:
@@ -77,31 +103,13 @@ def agree(reply: Named, wanted: Named, case: Named, loosely: bool = False) -> bo
     return True
 
 
-def _shows(reply: Named, mistake: Named, case: Named) -> bool:
-    if "ray" in mistake:
-        # Whatever step a line search tries first, the trial point lies on a line. The right
-        # threshold gives one line and each wrong one another.
-        trials = _array(reply.get("_trials"))
-        if trials.shape[1:] != np.shape(mistake["ray"])[1:]:
-            return False
-        return bool(np.any(_on(trials, *mistake["ray"]) & ~_on(trials, *case["ray"])))
-    return "outputs" in mistake and agree(reply, mistake["outputs"], case, loosely=True)
-
-
-def _on(points: Array, start: Any, direction: Any) -> Array:
+def _on(points: Array, start: Any, direction: Any) -> int:
+    """How many of the points lie on a ray."""
     with np.errstate(all="ignore"):
         away = points - start
         steps = away @ direction / np.dot(direction, direction)
         miss = np.abs(away - np.outer(steps, direction)).max(axis=1)
-        return miss <= 1e-10 + 1e-7 * np.abs(away).max(axis=1)
-
-
-def _charges(reply: Named, mistake: Named) -> bool:
-    """Whether the penalty in the reported F is the mistake's, which is linear around this w."""
-    w, F, f = (_array(reply.get(name)) for name in ("w", "F", "_f"))
-    if "charge" not in mistake or w.shape != np.shape(mistake["charge"]) or F.shape or f.shape:
-        return False
-    return bool(np.isclose(F - f, np.vdot(mistake["charge"], w), rtol=1e-3, atol=1))
+        return int(np.sum(miss < 1e-3 * np.abs(away).max(axis=1)))
 
 
 def _array(value: Any) -> Array:
