@@ -18,7 +18,7 @@ from descentlab.progress import Progress
 from descentlab.questions import IS_STARTER, QUESTIONS, ROOT, select
 from descentlab.questions.answer import Answer, Curve, Unsuited
 from descentlab.report import style
-from descentlab.report.table import format_table
+from descentlab.report.table import format_gap, format_table
 
 if TYPE_CHECKING:
     from descentlab.questions.lab import Lab
@@ -112,7 +112,7 @@ def explain(number: str, error: Exception) -> Missing:
         return Missing("\n".join(holes), is_unfinished=True)
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [f for f in frames if Path(f.filename).resolve().parent == ROOT]
-    if not IS_STARTER or (isinstance(error, InputError) and any(f.name == "_load" for f in frames)):
+    if not IS_STARTER or (isinstance(error, InputError) and not theirs):
         raise error
     if isinstance(error, SyntaxError):  # Python's own layout points at the very character
         return Missing("".join(traceback.format_exception_only(error)).rstrip(), is_unfinished=True)
@@ -147,11 +147,20 @@ def show(lab: "Lab", answer: Answer, format: str) -> Shown:
     return Shown(
         setting,
         [header, *([row.get(column, "") for column in header] for row in rows)],
-        [text for text in (*answer.sentences, *lab.notes) if text],
+        [text for text in (against_expected(own), *answer.sentences, *lab.notes) if text],
         {name: value for name, value in numbers.items() if value is not None},
         "_".join([lab.number, *(f"{name}-{value}" for name, value in lab.changes().items())]),
         style.render(answer.figure, format),
     )
+
+
+def against_expected(own: Curve) -> str:
+    if not own.expected:
+        return ""
+    ends = own.expected.objectives[:, -1] / own.optimum - 1
+    span = " to ".join(dict.fromkeys(map(format_gap, (ends.min(), ends.max()))))
+    yours = f"ends with a gap of {own.gap_text}" if math.isfinite(own.f) else "diverged"
+    return f"Your run {yours}; the solution's gap is {span}{', by seed' * (' to ' in span)}."
 
 
 def table_row(lab: "Lab", curve: Curve, name: str) -> dict[str, str]:

@@ -78,9 +78,7 @@ def fit(lab: Lab, key: str) -> Curve:
     seconds = perf_counter() - started - watching
     W = np.reshape(W, loss.shape)
     if not np.isclose(f, objective(W), rtol=1e-8):
-        lab.notes.append(
-            f"{PENALTIES[key].name}: f comes back as {f:.10g}, but F(W) is {objective(W):.10g}."
-        )
+        lab.notes.append(f"The solver reports f = {f:.10g} for a W whose F is {objective(W):.10g}.")
     # A trial point that the line search turned down is no iterate.
     objectives = np.append(np.minimum.accumulate(seen[:-1]), objective(W))
     return Curve(key, np.arange(1.0, len(objectives) + 1), objectives[None], W, seconds)

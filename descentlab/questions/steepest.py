@@ -61,7 +61,7 @@ def draw_ball(ax: Axes, key: str, g: Array, p: Array) -> None:
     angles, radius = np.linspace(0, 2 * np.pi, 161), np.linalg.norm(g, dual)
     circle = np.array([np.cos(angles), np.sin(angles)])
     ball = radius * circle / np.linalg.norm(circle, norm, axis=0)
-    ax.fill(*ball, facecolor=(colour, 0.15), edgecolor=colour, lw=2)
+    ax.fill(*ball, facecolor=f"{colour}26", edgecolor=colour, lw=2)
     foot = -g * radius**2 / (g @ g)
     ax.axline(
         foot, (foot[0] - g[1], foot[1] + g[0]), color="k", ls="--", lw=1.3, label="least $g^T p$"
