@@ -11,11 +11,11 @@ import proxGrad
 from descentcore.arrays import Array
 from descentlab.grading import mistakes
 from descentlab.grading.checks import CHECKS, Check
-from descentlab.grading.probes import Named, observe
+from descentlab.grading.probes import SLOWDOWN, Named, observe
 from descentlab.grading.verdict import agree
 
 SPREADS = 8  # a share of draws may miss its probability by this many deviations over seeds
-SLOWDOWN = 12  # a cached update measures about 1, and one that reads all of X about 100
+MAX_SLOWDOWN = 12  # a cached update measures about 1, and one that reads all of X about 100
 
 
 def draw(seed: int, checks: Any = CHECKS) -> Named:
@@ -35,7 +35,7 @@ def _plain(value: Any) -> Any:
 def _record(check: Check, inputs: Named) -> Named:
     if "updates" in inputs:
         wrong = [{"id": "recomputes-Xw", "outputs": {}}]
-        limits = {"right": [{"slowdown": 1.0}], "tolerance": {"slowdown": SLOWDOWN - 1}}
+        limits = {"right": [{SLOWDOWN: 1.0}], "tolerance": {SLOWDOWN: MAX_SLOWDOWN - 1}}
         return _plain({"inputs": inputs, **limits, "mistakes": wrong})
     module = import_module(check.file.removesuffix(".py"))
     directions = inputs.pop("directions", None)

@@ -21,6 +21,7 @@ Function: TypeAlias = Callable[..., Any]
 Named: TypeAlias = dict[str, Any]
 
 MAX_ENTRIES = 10_000
+SLOWDOWN = "time with the larger d over time with the smaller"
 HINTS = {
     "EOFError": "Nobody is there to answer input().",
     "MemoryError": "It asked for more memory than the grader allows.",
@@ -141,7 +142,7 @@ def cost(function: Function, module: Any, n: int, d: Array, updates: int) -> Nam
         slowdown = (wide - 2 * setting_up) / narrow  # work done once a pass is fair
         if run and slowdown < 3:
             break
-    return {"slowdown": max(1.0, slowdown)}
+    return {SLOWDOWN: max(1, round(slowdown))}
 
 
 def objective(function: Function, module: Any, lammy: float, **inputs: Array) -> Named:

@@ -6,7 +6,7 @@ import numpy as np
 
 from descentcore.arrays import Array
 from descentlab.grading.checks import Check
-from descentlab.grading.probes import Named
+from descentlab.grading.probes import SLOWDOWN, Named
 
 TOLERANCE = 1e-6  # absolute and relative, unless a case has its own
 
@@ -32,7 +32,7 @@ def judge(check: Check, cases: list[Named], replies: list[Named] | str, advice: 
     case, reply = failures[0]
     if ": write " in str(reply.get("error")):
         return {**test, "output": printable(reply["error"])}
-    if "slowdown" in reply:  # the last case, so every answer was right
+    if SLOWDOWN in reply:  # the last case, so every answer was right
         test["score"] = check.points // 2
     lines = [
         _show("Input", case["inputs"]),
@@ -56,7 +56,7 @@ def diagnose(check: Check, failures: list[tuple[Named, Named]]) -> str | None:
         }
         for case, reply in failures
     ]
-    if "slowdown" in failures[-1][1]:  # code that recomputes the cache may well neglect it too
+    if SLOWDOWN in failures[-1][1]:  # code that recomputes the cache may well neglect it too
         return suspects[-1].pop()
     left = suspects[0]
     for found in suspects[1:]:
