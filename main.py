@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import re
 import signal
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
@@ -53,6 +54,7 @@ def make_parser(program: str, command: str) -> Parser:
             epilog=f"commands, each with its own --help:\n{others}",
             formatter_class=RawDescriptionHelpFormatter,
         )
+    parser._negative_number_matcher = re.compile(r"-[\d.]")  # or -1e-3 is taken for a flag
     add = parser.add_argument
     if command in ("", "grade", "report"):
         add("-q", "--question", metavar="Q", help="a question (2.1.1), a section (2.1) or all")
