@@ -10,7 +10,7 @@ from copy import copy
 from importlib.util import find_spec
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,8 +23,9 @@ from descentcore.problem import Data, Problem
 from descentlab.datasets import Dataset, load_dataset
 from descentlab.progress import Progress
 from descentlab.race import Race, Run, one_thread, takes_funObj
-from descentlab.report import style
-from descentlab.report.comparison import Comparison
+
+if TYPE_CHECKING:  # matplotlib loads late, so that a bad file is refused at once
+    from descentlab.report.comparison import Comparison
 
 MODELS = {
     model.__name__: model
@@ -52,7 +53,7 @@ def compare(
     passes: int | None = None,
     seconds: float | None = None,
     seed: int = 0,
-) -> Comparison:
+) -> "Comparison":
     """Race solvers on one problem. The result unpacks: `curves, figure = compare(...)`.
 
     data:     a bundled name, a file, a Dataset, (X, y) or (X, y, Xvalid, yvalid).
@@ -105,6 +106,8 @@ def compare(
                 rival = min(late, key=lambda name: (name == "auto", late[name].objective[-1]))
                 curves[rival][0] = race.run(entrants[rival].steps, seed, passes, taken)
                 notes[-1] += f" The best of those cut short, {rival}, was given as long."
+
+    from descentlab.report.comparison import Comparison
 
     title = f"{type(model).__name__} on {dataset.name}"
     title += f", λ = {problem.lammy:g}" * bool(problem.lammy) + ", no bias" * (not model.bias)
@@ -193,10 +196,11 @@ def _yardstick(problem: Problem, notes: list[str]) -> tuple[float, float, float]
         notes.append("A starter folder cannot certify F*, so the figure shows the objective.")
         return math.nan, math.nan, math.nan
     from autoSolver import optimum
+    from descentlab.report.style import GAP_FLOOR
 
     best, start = optimum(problem), problem.objective(problem.zeros())
     scale = best.f if best.f > 1e-14 * start else start or 1.0
-    floor = max(style.GAP_FLOOR, (best.gap or 0) / scale)
+    floor = max(GAP_FLOOR, (best.gap or 0) / scale)
     if best.outcome == "no optimum":
         notes.append(
             "There is no finite optimum: the classes can be separated and nothing is penalised,"
@@ -229,9 +233,11 @@ def _validator(model: Any, dataset: Dataset, problem: Problem) -> Callable[[Arra
 
 
 def command(args: Namespace) -> int:
-    folder = style.check_folder(args.figs)
     dataset = load_dataset(args.data or "spambase", args.valid, args.label)
     model = _model(args.model, dataset, args.lammy, not args.no_bias)
+    from descentlab.report import style
+
+    folder = style.check_folder(args.figs)
     result = compare(dataset, model, args.solvers, passes=args.passes, seed=args.seed or 0)
     stem = f"compare-{dataset.name}-{type(model).__name__}{_settings(args)}"
     figure = style.save(result.figure, folder, stem, args.format)
