@@ -129,8 +129,9 @@ def test_separable_data_without_a_penalty_has_no_optimum(ask, tmp_path):
     assert "No optimum" in text and "closer" not in text and "n/(λt)" not in text
 
 
-def test_wide_sparse_data_gets_no_hessian(ask, tmp_path):
-    X = sparse.eye(40, 30_000, format="csc")
+def test_wide_sparse_data_gets_no_hessian(ask, tmp_path, monkeypatch):
+    monkeypatch.setenv("DESCENTLAB_NUMBA", "0")
+    X = sparse.eye(40, 2000, format="csc")
     savemat(tmp_path / "wide.mat", {"X": X, "y": np.arange(40) % 2})
     text = ask("2.1.4", "--data", tmp_path / "wide.mat", "--passes", 1, text=True)
     assert "local rates are left out" in text

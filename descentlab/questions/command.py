@@ -178,9 +178,8 @@ def table_row(lab: "Lab", curve: Curve, name: str) -> dict[str, str]:
 
 def wrap(text: str) -> str:
     """Lines of 80 columns that never break at an equals sign."""
-    return textwrap.fill(text.replace(" = ", "\0=\0"), 80, break_on_hyphens=False).replace(
-        "\0=\0", " = "
-    )
+    lines = textwrap.fill(text.replace(" = ", "\0=\0"), 80, break_on_hyphens=False)
+    return lines.replace("\0", " ")
 
 
 def as_text(number: str, shown: Shown, figure: Path) -> str:

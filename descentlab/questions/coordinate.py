@@ -128,9 +128,8 @@ def all_rules(lab: Lab) -> Answer:
     L = cd.Coordinates(problem, problem.zeros()).L
     rates = lab.known("rates", lambda: predicted_rates(lab, problem, L))
 
-    figure, axes = lab.figure(
-        2 if rates is None else 3, width_ratios=[2, 1, 1][: 2 + (rates is not None)]
-    )
+    widths = [2, 1] if rates is None else [2, 1, 1]
+    figure, axes = lab.figure(len(widths), width_ratios=widths)
     draw_gaps(axes[0], [*randoms, cyclic, greedy])
     shown = spread(L)
     axes[1].plot(np.linspace(1, len(L), len(shown)), L[shown], "k.", ms=6)
@@ -170,19 +169,16 @@ def predicted_rates(lab: Lab, problem: Problem, L: Array) -> Array | None:
 
 def draw_rates(gaps: Axes, ax: Axes, curves: list[Curve], rates: Array, d: int) -> None:
     """Each rate as a mark in `ax`, and as a line among the `gaps`: a bound, or a forecast."""
-    kinds = [("textbook bound", ":", "white"), ("local rate", "--", None)]
-    for (kind, dashes, face), row in zip(kinds, rates, strict=False):
-        for x, (key, curve, rate) in enumerate(zip(RANDOM_RULES, curves, row, strict=True)):
+    # Each kind's name, dashes and marker fill, and the point of a curve where its line starts.
+    kinds = [("textbook bound", ":", "white", 0), ("local rate", "--", None, -1)]
+    for (kind, dashes, face, start), row in zip(kinds, rates, strict=False):
+        for x, (curve, rate) in enumerate(zip(curves, row, strict=True)):
             if curve and rate > 0:
-                look, end = style.look(key), curve.passes[-1]
-                at, passes = (
-                    (0, np.linspace(0, 1.3 * end)) if face else (-1, np.linspace(end, 1.3 * end))
-                )
-                forecast = np.median(curve.heights[:, at]) * (1 - rate) ** (
-                    d * (passes - passes[0])
-                )
-                forecast = np.maximum(forecast, style.GAP_FLOOR)
-                gaps.plot(passes, forecast, dashes, color=look["color"], lw=1.6, scaley=False)
+                look = style.look(curve.method)
+                passes = np.linspace(curve.passes[start], 1.3 * curve.passes[-1])
+                shrunk = (1 - rate) ** (d * (passes - passes[0]))
+                line = np.maximum(np.median(curve.heights[:, start]) * shrunk, style.GAP_FLOOR)
+                gaps.plot(passes, line, dashes, color=look["color"], lw=1.6, scaley=False)
                 ax.plot(x + (-0.13 if face else 0.13), rate, ms=11, mew=2, mfc=face, **look)
         ax.plot([], [], f"ko{dashes}", lw=1.6, mfc=face, label=kind)
     ax.set(title="Predicted rate per update", xlim=(-0.5, 2.5))

@@ -49,10 +49,8 @@ def fit(lab: Lab, key: str) -> Curve:
     That needs nothing back but (w, f), so it draws the curve of any student's solver.
     """
     X, y, lammy = lab.data.X, lab.data.y, lab.lammy
-    model, loss = (
-        PENALTIES[key].model(lammy, bias=False),
-        softmaxClassifier(bias=False).problem(X, y),
-    )
+    model = PENALTIES[key].model(lammy, bias=False)
+    loss = softmaxClassifier(bias=False).problem(X, y)
     seen, watching = [], 0.0
 
     def objective(W: Array) -> float:
@@ -147,9 +145,8 @@ def draw_weights(axes: dict[str, Axes], curves: list[Curve]) -> None:
         ax.tick_params(left=curve is curves[0], labelleft=curve is curves[0])
         framed = [ax]
         if picture := axes.get(f"pixels {curve.key}"):
-            picture.imshow(
-                np.ma.masked_equal(np.linalg.norm(W, axis=1), 0).reshape(8, 8), "viridis_r", vmin=0
-            )
+            norms = np.linalg.norm(W, axis=1).reshape(8, 8)
+            picture.imshow(np.ma.masked_equal(norms, 0), "viridis_r", vmin=0)
             picture.set(xlabel=f"{W.any(axis=1).sum()} pixels\nin use", xticks=[], yticks=[])
             framed.append(picture)
         for panel in framed:
@@ -158,9 +155,7 @@ def draw_weights(axes: dict[str, Axes], curves: list[Curve]) -> None:
     first = axes[curves[0].key]
     first.yaxis.set_major_locator(MaxNLocator(6, integer=True))
     first.set_ylabel("feature" if d <= MAX_ROWS else f"the {MAX_ROWS} heaviest of {d:,} features")
-    first.figure.colorbar(image, ax=ax, aspect=40, fraction=0.1).set_label(
-        "W (exact zeros are white)"
-    )
+    first.figure.colorbar(image, ax=ax, aspect=40, fraction=0.1, label="W (exact zeros are white)")
 
 
 def draw_paths(error: Axes, used: Axes, paths: dict[str, Any], lab: Lab) -> None:
@@ -196,7 +191,9 @@ def describe(lab: Lab, curves: list[Curve], path: Array | None) -> list[str]:
     if path is not None and "valid_error" in own:
         lammy, error, used = path[:, path[1].argmin()]
         sentences.append(
-            f"of the {path.shape[1]} values of λ drawn, {lammy:.3g} validates best for {name}:"
+            "in the solution, "
+            * bool(lab.reference)
+            + f"of the {path.shape[1]} values of λ drawn, {lammy:.3g} validates best for {name}:"
             f" an error of {error:.3f} from {used:,.0f} features"
         )
     return [sentence(text) for text in sentences]

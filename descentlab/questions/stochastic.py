@@ -10,7 +10,7 @@ from descentcore.problem import Problem
 from descentlab.questions.answer import Answer, Curve, draw_gaps, sentence, times, versus
 from descentlab.questions.coordinate import GRADIENT_DESCENT
 from descentlab.questions.lab import Lab
-from descentlab.report.style import GAP_FLOOR
+from descentlab.report.style import GAP_FLOOR, log_axis
 from linearModels import SOLVERS, logRegL2
 
 
@@ -58,6 +58,7 @@ def adagrad(lab: Lab) -> Answer:
         limits = [*left.get_ylim(), *right.get_ylim()]
         for ax in left, right:
             ax.set_ylim(min(limits), max(limits))
+            log_axis(ax)
     alpha, delta = sg.adagrad_settings(problem)
     lead = f"on the data as it is, with α = {alpha:.2g} and δ = {delta:.2g}, "
     return Answer(

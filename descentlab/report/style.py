@@ -111,7 +111,8 @@ def log_axis(ax: Axes, which: str = "y") -> None:
     axis = getattr(ax, f"{which}axis")
     low, high = sorted(axis.get_view_interval())
     axis.set_major_locator(LogLocator(subs=(1,) if high > 40 * low else (1, 2, 5), numticks=8))
-    axis.set_major_formatter(FuncFormatter(_decimal if low > 0.002 and high < 9000 else _power))
+    is_short = (low > 0.002 and high < 9000) or high < 4 * low
+    axis.set_major_formatter(FuncFormatter(_decimal if is_short else _power))
     axis.set_minor_locator(NullLocator())
     axis.set_minor_formatter(NullFormatter())
 
@@ -151,9 +152,7 @@ def legend(figure: Figure, columns: int | None = None) -> None:
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
             entries.setdefault(re.sub(r"\bL_([cfj])\b", r"$L_\1$", label), handle)
     widths = sorted((len(label) + 8 for label in entries), reverse=True)  # in characters
-    columns = columns or max(
-        1, int(np.searchsorted(np.cumsum(widths), 11.5 * figure.get_figwidth()))
-    )
+    columns = columns or max(1, int(np.searchsorted(np.cumsum(widths), 10 * figure.get_figwidth())))
     columns = math.ceil(len(entries) / math.ceil(len(entries) / columns))  # evenly filled
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
 
