@@ -210,6 +210,25 @@ def test_a_student_works_in_the_starter(starter, tmp_path):
     assert (folder / answer["figures"][0]).exists()
 
 
+def test_the_wheels_layout_gives_the_same_starter_and_grades_the_work_at_hand(starter, tmp_path):
+    site = write(tmp_path / "site", SOLUTION)
+    for package in "descentcore", "descentlab":
+        shutil.copytree(ROOT / package, site / package)
+    shutil.copytree(ROOT / "data", site / "descentlab" / "data")
+    for script in "main.py", "utils.py":
+        shutil.copy(ROOT / script, site / "descentlab")
+    installed = {"env": {**os.environ, "PYTHONPATH": str(site)}}
+    python(tmp_path, "-m", "descentlab.main", "starter", "ada", **installed)
+
+    def contents(folder):
+        files = (path for path in folder.rglob("*") if path.is_file())
+        return {path.relative_to(folder): path.read_bytes() for path in files}
+
+    assert contents(tmp_path / "ada") == contents(starter)
+    ran = python(tmp_path / "ada", site / "descentlab" / "main.py", "grade", "-q", "3", **installed)
+    assert "Total  0/3" in ran.stdout
+
+
 def test_later_formats_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(expected, "DATA", tmp_path)
     (tmp_path / expected.CASES).write_text(json.dumps({"format": expected.FORMAT + 1}))

@@ -15,7 +15,7 @@ from descentlab.grading.probes import SLOWDOWN, Named, observe
 from descentlab.grading.verdict import agree
 
 SPREADS = 8  # a share of draws may miss its probability by this many deviations over seeds
-MAX_SLOWDOWN = 12  # a cached update measures about 1, and one that reads all of X about 100
+MAX_SLOWDOWN = 12  # a cached update measures about 1, and one that reads all of X over 100
 
 
 def draw(seed: int, checks: Any = CHECKS) -> Named:

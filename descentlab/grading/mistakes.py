@@ -107,7 +107,7 @@ def greedy_choice(g: Array) -> Outputs:
 
 def funObj(w: Array, X: Array, y: Array, lammy: float) -> Outputs:
     f, slopes = Softmax(w.shape[1]).evaluate(X @ w, y)
-    yield "norm-not-squared", {"f": f + lammy / 2 * norm(w)}
+    yield from (("norm-not-squared", {"f": f + lammy * c * norm(w)}) for c in (0.5, 1))
     yield "spectral-norm", {"f": f + lammy / 2 * norm(w, 2) ** 2}
     yield "half-missing", {"f": f + lammy * norm(w) ** 2}
     yield "penalty-not-in-gradient", {"f": f + lammy / 2 * norm(w) ** 2, "g": X.T @ slopes}
@@ -175,9 +175,9 @@ def sgd_pass(X: Array, y: Array, w: Array, order: Array, steps: Array, lammy: Ar
 
 def update_average(average: Array, w: Array, t: int) -> Outputs:
     mean = average + (w - average) / t
-    yield "average-fed-back", {"w": mean}
-    for total in average + w, average + w / t, (t - 1) * average + w, (average + w) / t:
-        yield "average-not-normalised", {"average": total, "w": w}
+    yield from (("average-fed-back", {"w": fed}) for fed in (mean, average))
+    for old, new in product((1, t - 1, 1 / t, 1 - 1 / t), (1, 1 / t)):
+        yield "average-not-normalised", {"average": old * average + new * w, "w": w}
     yield "not-in-place", {"average": average, "w": w}
 
 
