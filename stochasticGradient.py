@@ -136,9 +136,9 @@ def schedules(problem: Problem) -> dict[str, Schedule]:
 
 def adagrad_settings(problem: Problem) -> tuple[float, float]:
     """(alpha, δ): 0.1 and 1 for standardised columns, and the same run in any other units."""
-    counts = (problem.X != 0).sum(axis=0)
     used = problem.data.norms > 0
-    x = np.median(problem.data.norms[used] / np.sqrt(counts[used])) if used.any() else 1.0
+    sizes = problem.data.norms[used] / np.sqrt((problem.X != 0).sum(axis=0)[used])
+    x = max(np.median(sizes), sizes.max() / 100) if used.any() else 1.0  # a typical entry
     z = (np.sqrt(np.mean(problem.y**2)) or 1.0) if isinstance(problem.loss, Squares) else 1.0
     return float(0.1 * z / x), float((x * z) ** 2)
 

@@ -5,20 +5,22 @@ float32, and turns to the exact solve only if that makes poor progress.
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
-from autoSolver.preconditioners import preconditioner
-from autoSolver.search import Progress, point_at, search
+from autoSolver.rough import RoughSolver
+from autoSolver.search import Point, Progress, point_at, search
 from descentcore.arrays import Array, length
 from descentcore.driver import Step
-from descentcore.hessian import DIRECT_LIMIT, Hessian, conjugate_gradient
+from descentcore.hessian import DIRECT_LIMIT, Hessian
 from descentcore.losses import Squares
-from descentcore.problem import Problem
+from descentcore.penalties import L2
+from descentcore.problem import Data, Problem
 
-SMALL = 2e7  # flops for which the exact Hessian is the cheapest
-ROUGH_STEPS = 40
-ROUGH_PRODUCTS = 250
+SMALL = 5e6  # flops up to which the exact Hessian is the cheapest
+ROUGH_STEPS = 60
+THINNING = 8
 
 
 def newton_steps(
@@ -28,12 +30,17 @@ def newton_steps(
     quadratic = isinstance(problem.loss, Squares)
     small = (data.n + w.size) * w.size**2 <= SMALL
     exact = small or (quadratic and w.size <= (300 if problem.lammy else DIRECT_LIMIT))
-    solve, rough_steps, decrement, dual = None, 0, np.inf, None
+    yield Step(at.w, at.f, passes)
+    if not exact and data.n >= max(10_000, 4 * THINNING * w.size) and not w[: data.d].any():
+        at, spent = _head_start(problem, at, rng)
+        passes += spent
+
+    rough, solve, decrement, dual = RoughSolver(rng), None, np.inf, None
     while True:
         g = data.gradient(at.slopes) + problem.lammies * at.w
         passes += 1
         if exact:
-            guess = 10 * decrement
+            guess = 10 * decrement  # a step to spare is cheap here, and doubles w's digits
         elif problem.lammy:
             guess = length(g) ** 2 / (2 * problem.lammy)
         else:
@@ -46,21 +53,34 @@ def newton_steps(
             solve = solve if quadratic and solve else hessian.solver()
             step = -solve(g)
         else:
-            hessian = hessian.single()
-            precondition = preconditioner(hessian, rng)
-            tol = min(0.3, max(0.03, (decrement / at.f) ** 0.25))
-            step = -conjugate_gradient(hessian.times, g, precondition, tol, ROUGH_PRODUCTS)
-            rough_steps += 1
+            step = -rough.solve(hessian, g, tol=min(0.3, max(0.05, (decrement / at.f) ** 0.25)))
         if step.ndim == 2:  # softmax's optimum has rows that sum to zero
             step -= step.mean(axis=1, keepdims=True)
         passes += hessian.passes
 
-        change, decrement = data.scores(step), -float(np.vdot(g, step))
+        change, decrement = data.scores(step), abs(float(np.vdot(g, step)))
         dual = at.slopes + curvature.times(change) if exact else None
-        before, at = at, search(problem, at, step, change, -decrement) if decrement > 0 else at
-        decrement = abs(decrement)
+        before, at = at, search(problem, at, step, change, -decrement)
         stalled = progress.stalled(before, at)
         if exact and stalled:
             return
-        if not exact and (stalled or rough_steps > ROUGH_STEPS or hessian.passes > ROUGH_PRODUCTS):
+        if not exact and (stalled or rough.struggling or progress.steps > ROUGH_STEPS):
             exact, progress = True, Progress(problem)
+
+
+def _head_start(problem: Problem, at: Point, rng: np.random.Generator) -> tuple[Point, float]:
+    """Take the early steps on a share of the rows. Returns the better point, and the passes."""
+    data, rows = (
+        problem.data,
+        np.sort(rng.integers(problem.data.n, size=problem.data.n // THINNING)),
+    )
+    penalty = L2(problem.lammy / THINNING)
+    thin = Problem(Data(data.X[rows], data.bias), problem.y[rows], problem.loss, penalty)
+    previous = np.inf
+    for step in islice(newton_steps(thin, at.w, rng), 1, 12):
+        assert step.f is not None
+        if previous - step.f < at.w.size:  # further gains would only fit the sample's noise
+            break
+        previous = step.f
+    start = point_at(problem, step.w)
+    return start if start.f < at.f else at, step.passes / THINNING + 0.5

@@ -1,18 +1,23 @@
 """Proximal Newton on a working set, for L1 and group L1.
 
-Each step picks the non-zero groups and those that most want to be, and minimises the loss's
+Each step picks the non-zero groups and those nearest to becoming so, and minimises the loss's
 quadratic model plus the penalty over them alone. For L1, a group is one weight.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from autoSolver.search import Progress, point_at, search
-from autoSolver.subproblem import minimise_model, norms
+from autoSolver.by_matrix import SMALL_DATA, ByGram, ByRoot
+from autoSolver.by_products import ByColumns, ByProducts
+from autoSolver.search import Point, Progress, point_at, search
+from autoSolver.subproblem import Subproblem, norms
 from descentcore.arrays import Array
+from descentcore.compiled import can_compile
 from descentcore.driver import Step
-from descentcore.hessian import Hessian
+from descentcore.hessian import DIRECT_LIMIT, Hessian
+from descentcore.losses import Squares
 from descentcore.problem import Problem
 from proxGrad import GroupL1
 
@@ -20,62 +25,113 @@ FIRST_SET = 100  # weights
 HASTY_STEPS = 50  # after these, suspect the conditioning
 
 
+class Move(NamedTuple):
+    to: Point
+    gain: float  # as predicted, relative to F
+    miss: float  # the most by which the model's gradient is left past λ, relative to λ
+    dual: Array | None
+    passes: float
+
+
 def prox_newton_steps(problem: Problem, w: Array) -> Iterator[Step]:
-    data, at, progress = problem.data, point_at(problem, w), Progress(problem)
-    k = w.size // len(w)
-    width = k if isinstance(problem.weight_penalty, GroupL1) else 1
-    lammies = problem.lammies.repeat(k // width)
-    scales = np.where(data.norms > 0, data.norms, 1.0).repeat(k // width)
-    passes, taken, gain, dual, careful = 0.0, 0, np.inf, None, False
+    data, quadratic = problem.data, isinstance(problem.loss, Squares)
+    width = w.shape[1] if isinstance(problem.weight_penalty, GroupL1) else 1
+    lammies = problem.lammies.repeat(w.size // len(w) // width)
+    last, progress = Move(point_at(problem, w), 1.0, 0.0, None, 0.0), Progress(problem)
+    passes, careful, groups = 0.0, False, np.empty(0, int)
+    yield Step(w, last.to.f, 0)
     while True:
-        g = data.gradient(at.slopes)
-        passes += 1
-        excess = norms(g.reshape(-1, width)) - lammies
-        in_use = (norms(at.w.reshape(-1, width)) > 0) | (lammies == 0)
-        wanting = np.flatnonzero((excess > 0) & ~in_use)
-        shortfall = (excess[wanting] / lammies[wanting]).max(initial=0)
-        guess = (
-            gain + shortfall * problem.penalty.value(at.w)
-            if at.w[: data.d].any()
-            else shortfall * at.f
-        )
-        yield Step(at.w, at.f, passes, guess=guess, dual=dual)
+        at = last.to
+        g = data.gradient(at.slopes).reshape(-1, width)
+        passes += 1 + last.passes
+        pull, penalty = norms(g), problem.penalty.value(at.w)
+        ratios = np.where(lammies, pull / lammies, 0)
+        ratios[groups] = 0
+        outside = max(0.0, ratios.max() - 1)
 
-        room = max(FIRST_SET // width, np.count_nonzero(in_use) // 2, 5)
-        if len(wanting) > room:
-            wanting = wanting[np.argpartition(excess[wanting] / scales[wanting], -room)[-room:]]
-        in_use[wanting] = True
-        if len(lammies) * width <= FIRST_SET:
-            in_use[:] = True
-        if data.bias and k > width:
-            in_use[-k + np.argmax(np.abs(at.slopes).sum(axis=0))] = (
-                False  # k biases are one too many
-            )
-        groups = np.flatnonzero(in_use)
-        if not len(groups):
-            return
-        entries = (groups[:, None] * width + np.arange(width)).ravel()
-        features, position = np.unique(entries // k, return_inverse=True)
-        columns = data.columns(features[: len(features) - data.bias])
-        curvature = problem.loss.second_derivative(at.slopes, problem.y)
-        hessian = Hessian(columns, curvature)
-        local = position * k + entries % k
+        # The certificate shrinks the model's dual point by its worst miss, inside or out.
+        miss = max(last.miss, outside)
+        model_error = 0 if quadratic else last.gain**1.5
+        guess = miss * (penalty + miss * at.f) + model_error * at.f
+        if last.dual is None:
+            guess = np.inf if penalty or miss > 1e-12 else 0.0
+        yield Step(at.w, at.f, passes, guess=guess, dual=last.dual)
 
-        start = at.w.ravel()[entries].reshape(-1, width)
-        slope = g.ravel()[entries].reshape(-1, width)
-        tol = 0.1 if gain > 1e-2 * at.f else 0.01
-        move = minimise_model(hessian, local, start, slope, lammies[groups], tol, careful) - start
-        passes += hessian.passes * columns.size / max(data.size, 1)
-
-        step, local_step = np.zeros_like(w), np.zeros(hessian.shape)
-        step.ravel()[entries] = local_step.ravel()[local] = move.ravel()
-        change = columns.scores(local_step)
-        predicted = np.vdot(slope, move) + lammies[groups] @ (norms(start + move) - norms(start))
-        dual = at.slopes + curvature.times(change)
-        before, at = at, search(problem, at, step, change, min(predicted, 0))
-        gain = abs(predicted)
-        stalled, taken = progress.stalled(before, at), taken + 1
+        groups = _working_set(problem, at, pull, lammies)
+        # Digits are worth having only once the working set and the quadratic model have settled.
+        settled = (outside < 0.02 or len(groups) == len(g)) and model_error < 1e-3
+        accuracy = (0.01, 5e-7 * at.f / (penalty or at.f or 1)) if settled else (0.2, np.inf)
+        last = _move(problem, at, groups, g[groups], lammies[groups], accuracy, careful)
+        stalled = progress.stalled(at, last.to)
         if careful and stalled:
             return
-        if not careful and (stalled or taken > HASTY_STEPS):
+        if not careful and (stalled or progress.steps > HASTY_STEPS):
             careful, progress = True, Progress(problem)
+
+
+def _working_set(problem: Problem, at: Point, pull: Array, lammies: Array) -> Array:
+    """The groups in use, and those whose gradient is furthest past λ, or nearest to it."""
+    data, width = problem.data, at.w.size // len(pull)
+    per_feature = len(pull) // len(at.w)
+    # For least squares on a few hundred columns, one Gram matrix serves every step and every λ.
+    tall = isinstance(problem.loss, Squares) and not data.is_sparse and data.n > 2 * data.d
+    groups = np.arange(len(pull))
+    if at.w.size > FIRST_SET * (5 if tall else 1):
+        kept = (norms(at.w.reshape(-1, width)) > 0) | (lammies == 0)
+        used, wanting = np.count_nonzero(kept), np.count_nonzero((pull > lammies) & ~kept)
+        # Sparse columns cost only their non-zeros, where a matrix costs its size squared.
+        first = FIRST_SET * (30 if data.is_sparse else 1) // width
+        size = used + min(max(first, used // per_feature**0.3, 5), 2 * wanting + used // 10 + 10)
+        distance = np.where(kept, -np.inf, (lammies - pull) / data.norms.repeat(per_feature))
+        groups = np.flatnonzero(kept | (pull >= min(problem.lammy, pull.max()) / 2))
+        if len(groups) > size:
+            groups = np.sort(groups[np.argpartition(distance[groups], int(size))[: int(size)]])
+    if data.bias and per_feature > 1:  # k biases are one too many; hold the busiest class's
+        groups = np.delete(groups, np.abs(at.slopes).sum(axis=0).argmax() - per_feature)
+    return groups
+
+
+def _move(
+    problem: Problem,
+    at: Point,
+    groups: Array,
+    g: Array,
+    lammies: Array,
+    accuracy: tuple[float, float],
+    careful: bool,
+) -> Move:
+    """Minimise the model on these groups, whose gradient is g, and search along the result."""
+    data, width, k = problem.data, g.shape[1], at.w.size // len(at.w)
+    entries = (groups[:, None] * width + np.arange(width)).ravel()
+    features, local = entries, np.arange(len(entries))
+    if k > 1:
+        features, position = np.unique(entries // k, return_inverse=True)
+        local = position * k + entries % k
+    columns = data.columns(features[: len(features) - data.bias])
+    curvature = problem.loss.second_derivative(at.slopes, problem.y)
+    hessian, start = Hessian(columns, curvature), at.w.reshape(-1, width)[groups]
+    inner = _cheapest_form(hessian, len(entries), careful)(hessian, local, start, g, lammies)
+    inner.minimise(*accuracy)
+
+    move, step, local_step = inner.v - start, np.zeros(at.w.shape), np.zeros(hessian.shape)
+    step.ravel()[entries] = local_step.ravel()[local] = move.ravel()
+    change = columns.scores(local_step)
+    predicted = min(0.0, float(np.vdot(g, move) + lammies @ (norms(inner.v) - norms(start))))
+    return Move(
+        to=search(problem, at, step, change, predicted),
+        gain=-predicted / (at.f or 1),
+        miss=inner.miss(),
+        dual=at.slopes + curvature.times(change),
+        passes=hessian.passes * columns.size / max(data.size, 1),
+    )
+
+
+def _cheapest_form(hessian: Hessian, size: int, careful: bool) -> type[Subproblem]:
+    data, fits = hessian.data, size <= DIRECT_LIMIT
+    if careful and fits:
+        return ByRoot
+    cost = hessian.in_products(data.n * size**2)
+    wide = data.is_sparse or data.n < 4 * size
+    if hessian.k == 1 and wide and cost > 2 and data.size > SMALL_DATA and can_compile():
+        return ByColumns
+    return ByGram if fits and cost <= (10 if data.is_sparse else 50) else ByProducts

@@ -6,7 +6,7 @@ import numpy as np
 
 from descentcore.arrays import EPS, Array
 from descentcore.problem import Problem
-from findMin import ARMIJO, backtrack
+from findMin import ARMIJO
 
 
 class Point(NamedTuple):
@@ -28,11 +28,11 @@ def search(problem: Problem, at: Point, step: Array, change: Array, predicted: f
     `predicted` is the change in F that first derivatives promise for the whole step.
     """
     t = 1.0
-    while t > 1e-30:
+    while t > 1e-20:
         new = point_at(problem, at.w + t * step, at.z + t * change)
         if new.f - at.f <= ARMIJO * t * predicted + 16 * EPS * at.f:
             break
-        t *= backtrack(t * predicted, new.f - at.f) if np.isfinite(new.f) else 0.1
+        t /= 2  # no parabola: where a class flips, F rises like a wall
     else:
         return at
     # A parabola gives half of what is promised. More means that the curvature is fading, as it
@@ -49,9 +49,10 @@ class Progress:
     """Notices that F no longer falls by more than rounding."""
 
     def __init__(self, problem: Problem) -> None:
-        self.floor, self.idle = EPS**2 * problem.loss.at_zero(problem.y), 0
+        self.floor, self.idle, self.steps = EPS**2 * problem.loss.at_zero(problem.y), 0, 0
 
     def stalled(self, before: Point, after: Point) -> bool:
         falling = before.f - after.f > 64 * EPS * before.f and after.f > self.floor
         self.idle = 0 if falling else self.idle + 1
+        self.steps += 1
         return self.idle > 3

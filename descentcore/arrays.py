@@ -30,14 +30,19 @@ def squared_norms(X: Matrix, axis: int) -> Array:
     """The squared length of each column (axis 0) or row (axis 1)."""
     if axis == 0:
         X = X.T
-    if sparse.issparse(X):
-        return squared(X) @ np.ones(X.shape[1])
-    return np.einsum("ij,ij->i", X, X)
+    if not sparse.issparse(X):
+        return np.einsum("ij,ij->i", X, X)
+    if X.format != "csr":
+        return squared(X.tocsc()) @ np.ones(X.shape[1])
+    sums, filled = np.zeros(X.shape[0]), np.diff(X.indptr) > 0
+    sums[filled] = np.add.reduceat(X.data**2, X.indptr[:-1][filled])
+    return sums
 
 
 def scale_rows(X: Matrix, factors: Array) -> Matrix:
     if sparse.issparse(X):
-        return sparse.csr_array(X.multiply(factors[:, None]))
+        each = factors[X.indices] if X.format == "csc" else factors.repeat(np.diff(X.indptr))
+        return type(X)((X.data * each, X.indices, X.indptr), shape=X.shape)
     return X * factors[:, None]
 
 
@@ -45,8 +50,9 @@ def with_ones(X: Matrix, first: bool = False) -> Matrix:
     """X with a column of ones put last, or first."""
     ones = np.ones((X.shape[0], 1), X.dtype)
     if sparse.issparse(X):
-        blocks = [sparse.csr_array(ones), sparse.csr_array(X)]
-        return sparse.csr_array(sparse.hstack(blocks if first else blocks[::-1], format="csr"))
+        kind = sparse.csc_array if X.format == "csc" else sparse.csr_array
+        blocks = [kind(ones), kind(X)]
+        return kind(sparse.hstack(blocks if first else blocks[::-1]))
     return np.hstack([ones, X] if first else [X, ones])
 
 

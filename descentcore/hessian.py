@@ -40,6 +40,11 @@ class Hessian:
         total = sum(squared(X).T @ part.diagonal for X, part in self._blocks(self.shape[0]))
         return total + per_row(self.ridge, D)
 
+    def in_products(self, flops: float) -> float:
+        """The products that take as long as this many flops of matrix multiplication."""
+        entries = self.data.size * (4 if self.data.is_sparse else 1) + 10 * self.data.n
+        return flops / (15 * entries * (2 + self.k))
+
     def single(self) -> "Hessian":
         """The same in float32, which halves the memory traffic of a product."""
         return Hessian(self.data.single, self.curvature.single(), self.ridge)
@@ -48,14 +53,18 @@ class Hessian:
         """The Hessian written out, whole or for some entries of w."""
         features, classes = np.divmod(np.arange(self.size) if entries is None else entries, self.k)
         self.passes += len(features) ** 2 / (4 * self.size)
+        if self.k == 1 and not self.data.is_sparse and (self.curvature.diagonal == 1).all():
+            H = self.data.gram.copy()
+            H.flat[:: len(H) + 1] += self.ridge
+            return H if len(features) == len(H) else H[features[:, None], features]
         H = np.zeros((len(features), len(features)))
         for X, part in self._blocks(len(features)):
             if part.P is None:
-                H += gram(X if entries is None else X[:, entries], part.diagonal)
+                H += gram(X if len(features) == self.size else X[:, entries], part.diagonal)
                 continue
             columns = np.ascontiguousarray(dense(X).T)
             A = columns[features]
-            A *= part.P.T[classes]
+            A *= (part.P.T if part.weights is None else part.P.T * np.sqrt(part.weights))[classes]
             across = A @ A.T
             for c in range(self.k):  # p(1 - p) directly, as p - p² would lose its digits
                 same = np.flatnonzero(classes == c)

@@ -9,15 +9,16 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import expit
 
-from descentcore.arrays import TINY, Array
+from descentcore.arrays import TINY, Array, per_row
 
 
 class Curvature(NamedTuple):
-    """Each example's second derivative: a number, or diag(p) - p pᵀ for softmax."""
+    """Each example's second derivative: a number, or for softmax the matrix diag(p) - p pᵀ."""
 
     diagonal: Array
-    P: Array | None = None  # softmax probabilities
-    y: Array | None = None
+    P: Any = None  # softmax's probabilities
+    y: Any = None
+    weights: Any = None  # how many examples each row of P stands for, if not one
 
     def times(self, u: Array) -> Array:
         if self.P is None:
@@ -26,15 +27,19 @@ class Curvature(NamedTuple):
         u = u - u[np.arange(len(u)), self.y][:, None]
         u -= np.einsum("ic,ic->i", self.P, u)[:, None]
         u *= self.P
-        return u
+        return u if self.weights is None else u * self.weights[:, None]
 
     def single(self) -> "Curvature":
-        """In float32, with what would multiply into slow subnormal numbers set to zero."""
-        D, P = (a if a is None else np.multiply(a, a > 1e-15, dtype=np.float32) for a in self[:2])
-        return Curvature(D, P, self.y)  # type: ignore[arg-type]
+        """In float32, kept clear of the subnormal numbers that slow a processor down."""
+        D, P = (a if a is None else np.maximum(a, 1e-18, dtype=np.float32) for a in self[:2])
+        return self._replace(diagonal=D, P=P)
 
     def take(self, rows: Array | slice) -> "Curvature":
-        return Curvature(*(part if part is None else part[rows] for part in self))  # type: ignore
+        return Curvature(*(part if part is None else part.T[..., rows].T for part in self))
+
+    def weighted(self, weights: Array) -> "Curvature":
+        diagonal = self.diagonal * per_row(weights, self.diagonal)
+        return self._replace(diagonal=diagonal, weights=weights)
 
 
 class Squares(NamedTuple):

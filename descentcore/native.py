@@ -54,7 +54,7 @@ def _compiles(function: Callable[..., Any]) -> Any:
 
 
 def _span(X: Any, i: Any) -> Any:
-    """The range of positions p that make up row i."""
+    """The positions p that make up row i: unsigned, or the loops would not vectorise well."""
 
 
 def _entry(X: Any, i: Any, p: Any) -> Any:
@@ -64,7 +64,7 @@ def _entry(X: Any, i: Any, p: Any) -> Any:
 @_compiles(_span)
 def _choose_span(X: Any, i: Any) -> Any:
     if isinstance(X, types.Array):
-        return lambda X, i: range(X.shape[1])
+        return lambda X, i: range(np.uint64(0), np.uint64(X.shape[1]))
     return lambda X, i: range(X.indptr[i], X.indptr[i + 1])
 
 
@@ -83,7 +83,7 @@ def _choose_transpose(X: Any) -> Any:
 @_compiles(primitives.row_dot)
 def _choose_row_dot(X: Any, i: Any, w: Any) -> Any:
     def vector(X: Any, i: Any, w: Any) -> Any:
-        total = 0.0
+        total = w.dtype.type(0)
         for p in _span(X, i):
             j, x = _entry(X, i, p)
             total += x * w[j]
@@ -194,7 +194,7 @@ def _float_from_bits(context: Any, bits: Any) -> Any:
     return types.float64(types.int64), lambda _, b, __, args: b.bitcast(args[0], ir.DoubleType())
 
 
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_TAYLOR = tuple((1 / math.factorial(i), 1 / math.factorial(i + 1)) for i in range(12, -1, -2))
 
 
 @register_jitable(**{**INLINED, "fastmath": {"contract"}})
@@ -203,9 +203,10 @@ def _exp(x: float) -> float:
     x = -700.0 if x < -700.0 else (700.0 if x > 700.0 else x)  # NaN passes through
     k = np.floor(x * 1.4426950408889634 + 0.5)
     r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10  # log 2, in two parts
-    series = 0.0
-    for coefficient in _TAYLOR:
-        series = series * r + coefficient
+    even = odd = 0.0  # two short chains of multiplications finish sooner than one long one
+    for of_even, of_odd in _TAYLOR:
+        even, odd = even * (r * r) + of_even, odd * (r * r) + of_odd
+    series = even + odd * r
     return series * _float_from_bits((np.int64(k if k == k else 0.0) + 1023) << 52)
 
 

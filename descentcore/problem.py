@@ -23,7 +23,10 @@ class Data:
     def scores(self, w: Array) -> Array:
         """Xw + b. Softmax scores are stored by column, where numpy sums over classes fastest."""
         weights = w[: self.d]
-        z = np.asfortranarray(self.X @ weights) if self.is_sparse else (weights.T @ self.X.T).T
+        if self.size > 100_000 and not weights.any():
+            z = np.zeros((self.n, *w.shape[1:]), w.dtype, order="F")
+        else:
+            z = np.asfortranarray(self.X @ weights) if self.is_sparse else (weights.T @ self.X.T).T
         if self.bias:
             z += w[-1]
         return z
@@ -43,12 +46,26 @@ class Data:
         """Some columns, in increasing order, and the bias."""
         if len(index) == self.d:
             return self
-        X = self.by_column[:, index]
+        X = (
+            self.X.take(index, axis=1)
+            if not self.is_sparse and self.X.flags.c_contiguous
+            else self.by_column[:, index]
+        )
         return Data(X, self.bias)
 
     @cached_property
     def single(self) -> "Data":
         return Data(self.X.astype(np.float32), self.bias)
+
+    @cached_property
+    def gram(self) -> Array:
+        """XᵀX for dense X, the bias's column included."""
+        gram = np.empty((self.d + self.bias,) * 2)
+        gram[: self.d, : self.d] = self.X.T @ self.X
+        if self.bias:
+            gram[-1, :-1] = gram[:-1, -1] = self.means * self.n
+            gram[-1, -1] = self.n
+        return gram
 
     @cached_property
     def row_squares(self) -> Array:
