@@ -1,0 +1,167 @@
+"""Everything else about the speed of a fit.
+
+    python benchmarks/fits.py [passes] [small] [path] [startup] [plain] [growth]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+import warnings
+from functools import partial
+
+import celer
+import numpy as np
+from sklearn import linear_model as sk
+from timing import ROOT, best_of, print_table
+from workloads import HEADLINE, correlated, dense, labels, regression, text
+
+import linearModels as lm
+import softmaxClassifier as sc
+from findMin import findMin
+from proxGrad import proxGradL1
+from tests.hard_problems import fit_quietly
+
+
+def passes(count: int = 20) -> None:
+    """The notes' own methods against scikit-learn's: whole fits, divided by their passes."""
+
+    def rows():
+        for name, (X, y) in {"dense": dense(), "sparse": text()}.items():
+            shared = {"max_iter": count, "fit_intercept": False}
+            for solver, peer in {
+                "sag": sk.LogisticRegression(solver="sag", tol=0, **shared),
+                "sgd": sk.SGDClassifier("log_loss", alpha=1 / len(y), tol=None, **shared),
+            }.items():
+                model = lm.logRegL2(bias=False, solver=solver, tol=0, maxPasses=count)
+                ours, theirs = (best_of(partial(m.fit, X, y)) * 1e3 / count for m in (model, peer))
+                yield f"{solver}, {name}", f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}x"
+
+    print_table(["A pass of", "Ours (ms)", "scikit-learn (ms)", "Ratio"], rows())
+
+
+def small() -> None:
+    X = correlated(100, 5, 0.3)
+    y, two, three = X @ [1, -2, 0, 0, 1] + np.sin(np.arange(100)), labels(X, 2, 1, 1), labels(X, 3, 1, 1)
+    races = [
+        (lm.leastSquares(), sk.LinearRegression(), y),
+        (lm.leastSquaresL2(), sk.Ridge(), y),
+        (lm.leastSquaresL1(10), sk.Lasso(0.1), y),
+        (lm.logReg(), sk.LogisticRegression(C=np.inf), two),
+        (lm.logRegL2(), sk.LogisticRegression(), two),
+        (lm.logRegL1(), sk.LogisticRegression(l1_ratio=1, solver="liblinear"), two),
+        (sc.softmaxClassifierL2(), sk.LogisticRegression(), three),
+        (sc.softmaxClassifierL1(), sk.LogisticRegression(l1_ratio=1, solver="saga"), three),
+    ]
+
+    def rows():
+        for *models, target in races:
+            ours, theirs = (best_of(partial(m.fit, X, target), 300) * 1e6 for m in models)
+            yield type(models[0]).__name__, f"{ours:.0f}", f"{theirs:.0f}", f"{theirs / ours:.1f}x"
+
+    print_table(["100 × 5", "Ours (µs)", "scikit-learn (µs)", "Ratio"], rows())
+
+    scales, start = np.geomspace(1, 1e6, 100), np.ones(100)
+
+    def funObj(w):
+        return scales @ w**2 / 2, scales * w
+
+    own = best_of(lambda: funObj(start), 1000)
+    for name, solve in [("findMin", findMin), ("proxGradL1", lambda f, w, n: proxGradL1(f, w, 1e-3, n))]:
+        run = partial(solve, funObj, start, 500)
+        print(f"\n{name} adds {(best_of(run, 10) / run().passes - own) * 1e6:.0f} µs to each call")
+
+
+def path() -> None:
+    """50 values of λ; each peer at the loosest tolerance that reaches 1e-6 on all of them."""
+
+    def rows():
+        for X, y in (regression(), regression(5_000, 300)):
+            model = lm.leastSquaresL1(bias=False)
+            fits = model.path(X, y)
+            ours = best_of(partial(model.path, X, y))
+            lammies, best = np.array([(fit.lammy, fit.result.f) for fit in fits]).T
+            for name, peer in {
+                "celer": partial(celer.celer_path, X, y, "lasso"),
+                "scikit-learn": partial(sk.lasso_path, X, y, max_iter=100_000),
+            }.items():
+                for tol in 10 ** np.arange(-2, -12, -0.5):
+                    run = partial(peer, alphas=lammies / len(y), tol=tol)
+                    W = run()[1]
+                    f = np.sum((X @ W - y[:, None]) ** 2, axis=0) / 2 + lammies * np.abs(W).sum(0)
+                    if (f / best).max() <= 1 + 1e-6:
+                        break
+                theirs = best_of(run)
+                shape = "{:,} × {:,}".format(*X.shape)
+                yield shape, f"{ours:.3g}", name, f"{theirs:.3g}", f"{theirs / ours:.1f}x"
+
+    print_table(["Lasso path", "Ours (s)", "Peer", "Peer (s)", "Ratio"], rows())
+
+
+def startup() -> None:
+    """What the first fit of a process costs beyond the second, with an empty cache and a full."""
+
+    def wait(name: str, cache: str) -> str:
+        program = (
+            "from workloads import *; from timing import best_of\n"
+            f"model, X, y = HEADLINE[{name!r}].pose()\n"
+            "first, second = (best_of(lambda: model.fit(X, y), 1) for _ in 'ab')\n"
+            "print(f'{max(0, first - second):.2f}', end='')"
+        )
+        environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
+        command = [sys.executable, "-c", program]
+        return subprocess.check_output(command, cwd=ROOT / "benchmarks", env=environment, text=True)
+
+    def rows():
+        for name in HEADLINE:
+            with tempfile.TemporaryDirectory() as cache:
+                yield name, wait(name, cache), wait(name, cache)
+
+    print_table(["Workload", "First ever (s)", "Later processes (s)"], rows())
+
+
+def plain() -> None:
+    def rows():
+        for name, workload in HEADLINE.items():
+            model, X, y = workload.pose()
+            seconds = best_of(partial(model.fit, X, y))
+            yield name, f"{seconds:.3g}", model.result.outcome
+
+    os.environ["DESCENTLAB_NUMBA"] = "0"
+    print_table(["Workload", "Without numba (s)", "Outcome"], rows())
+    del os.environ["DESCENTLAB_NUMBA"]
+
+
+def growth() -> None:
+    def measure(model, X, y):
+        if isinstance(model, lm.logRegL1):
+            model.lammy = model.lammy_max(X, y) / 100
+        seconds = best_of(partial(model.fit, X, y), 2)
+        tracemalloc.start()
+        assert fit_quietly(model, X, y).result.converged
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        size = X.nbytes if isinstance(X, np.ndarray) else X.data.nbytes + X.indices.nbytes
+        return seconds, peak / size
+
+    def rows():
+        for name, data in {
+            "100 dense columns": lambda n: dense(n, 100),
+            "1,000,000 sparse columns, 50 words a row": lambda n: text(n, 1_000_000, 50),
+        }.items():
+            for kind in (lm.logRegL2, lm.logRegL1):
+                (few, _), (many, extra) = (measure(kind(), *data(n)) for n in (10**5, 10**6))
+                times = f"{few:.3g}", f"{many:.3g}", f"{many / few:.1f}x"
+                yield f"{kind.__name__}, {name}", *times, f"{extra:.2f}"
+
+    header = ["Problem", "100,000 rows (s)", "1,000,000 rows (s)", "Growth", "Extra memory / data"]
+    print_table(header, rows())
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for part in (passes, small, path, startup, plain, growth):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()
+            print()
