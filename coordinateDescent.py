@@ -24,7 +24,10 @@ Rule: TypeAlias = Callable[[Array], tuple[Array, Array]]
 
 # hole: 2.1.1
 def coordinate_lipschitz(X: Matrix, lammy: Any, curvature: float = 0.25) -> Array:
-    """2.1.1  L_j = curvature ‖column j‖² + λ for every j; the logistic loss has curvature ¼."""
+    """2.1.1  L_j = curvature ‖column j‖² + λ for every j; the logistic loss has curvature ¼.
+
+    `lammy` is a number, or has one for each column.
+    """
     return curvature * squared_norms(X, axis=0) + lammy
 
 

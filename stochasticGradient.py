@@ -214,7 +214,8 @@ def adagrad_steps(
 def sag_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
     """SAG with step 1/L."""
     X, y, n, w = by_rows(problem.X), problem.y, problem.data.n, w.copy()
-    alpha = sag_step_size(problem.X, problem.lammy, problem.loss.curvature)
+    flat = not (problem.lammy or problem.data.norms.any())  # L = 0, and any step will do
+    alpha = 1.0 if flat else sag_step_size(problem.X, problem.lammy, problem.loss.curvature)
     memory, run = sag_memory(problem.X, w), compiled(sag_pass, n)
     if problem.data.is_sparse:
         from descentcore.lazy import lazy_sag_pass

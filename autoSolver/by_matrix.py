@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from autoSolver.subproblem import Subproblem
+from autoSolver.subproblem import Subproblem, norms
 from descentcore.arrays import Array
 from descentcore.compiled import compiled
-from descentcore.hessian import cholesky_solve, damped_solve
+from descentcore.hessian import cholesky_solve, damped_solve, triangular
 from descentcore.primitives import add_row
 
 SMALL_DATA = 50_000  # entries times classes, up to which nothing waits for the compiler
@@ -16,8 +16,22 @@ SMALL_DATA = 50_000  # entries times classes, up to which nothing waits for the 
 class ByGram(Subproblem):
     def prepare(self) -> None:
         self.H, self.width = self.hessian.matrix(self.entries), self.v.shape[1]
-        self.cheap = len(self.H) <= 150
-        self.L = np.abs(self.blocks(self.H)).sum(axis=2).max(axis=1) + 1e-300
+        self.cheap = len(self.H) <= 150  # Newton steps then cost too little to count
+        self.L = self.H.diagonal() + 1e-300
+        if self.width > 1:  # Gershgorin's bound on each block
+            self.L = np.abs(self.blocks(self.H)).sum(axis=2).max(axis=1) + 1e-300
+
+    def minimise(self, tol: float, allowed: float) -> None:
+        if not self.cheap:
+            return super().minimise(tol, allowed)
+        # An active-set method: Newton steps let groups out, and sweeps let them in.
+        for rounds in range(20):
+            if ((norms(self.g) > self.lammies) & ~self.v.any(axis=1)).any():
+                self.explore(0.0)
+            elif rounds:
+                break
+            while self.polish(0.0):
+                pass
 
     def blocks(self, H: Array) -> Array:
         """A writable view of the diagonal blocks, one per group."""
@@ -34,14 +48,15 @@ class ByGram(Subproblem):
         run(self.H, self.v.ravel(), self.g.ravel(), self.lammies, self.L, sweeps, target / 2)
 
     def newton_step(self, on: Array, g: Array, units: Array, bend: Array, tol: float) -> Array:
-        step, kept = np.zeros_like(g), np.flatnonzero(on.repeat(self.width))
-        step.ravel()[kept] = self.solve(kept, g.ravel()[kept], units[on], bend[on], self.L[on])
+        step, kept = np.zeros(g.shape), on.repeat(self.width).nonzero()[0]
+        step.ravel()[kept] = self.solve(on, kept, g.take(kept), units, bend)
+        self.hessian.passes += len(kept) ** 3 / (12 * self.hessian.data.n * self.hessian.size)
         return step
 
-    def solve(self, kept: Array, g: Array, units: Array, bend: Array, L: Array) -> Array:
+    def solve(self, on: Array, kept: Array, g: Array, units: Array, bend: Array) -> Array:
         H = self.H.take(kept, axis=0).take(kept, axis=1)
         if self.width > 1:
-            self.blocks(H)[...] += group_blocks(units, bend, L)
+            self.blocks(H)[...] += group_blocks(units[on], bend[on], self.L[on])
         return damped_solve(H, g)
 
 
@@ -68,12 +83,11 @@ class ByRoot(ByGram):
     def times(self, v: Array) -> Array:
         return (self.R @ v.ravel() @ self.R).reshape(v.shape)
 
-    def solve(self, kept: Array, g: Array, units: Array, bend: Array, L: Array) -> Array:
-        extra = np.diag(1e-13 * np.sqrt(L.repeat(self.width)))
+    def solve(self, on: Array, kept: Array, g: Array, units: Array, bend: Array) -> Array:
+        extra = np.diag(1e-13 * np.sqrt(self.L[on].repeat(self.width)))
         if self.width > 1:
-            self.blocks(extra)[...] += group_blocks(units, np.sqrt(bend), np.sqrt(L))
-        factor = np.linalg.qr(np.vstack([self.R[:, kept], extra]), mode="r")
-        return cholesky_solve(np.asfortranarray(factor), g)
+            self.blocks(extra)[...] += group_blocks(units[on], bend[on] ** 0.5, self.L[on] ** 0.5)
+        return cholesky_solve(triangular(np.vstack([self.R[:, kept], extra])), g)
 
 
 def group_blocks(units: Array, bend: Array, shift: Array) -> Array:

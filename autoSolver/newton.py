@@ -61,7 +61,7 @@ def newton_steps(
         change, decrement = data.scores(step), abs(float(np.vdot(g, step)))
         dual = at.slopes + curvature.times(change) if exact else None
         before, at = at, search(problem, at, step, change, -decrement)
-        stalled = progress.stalled(before, at)
+        stalled = progress.stalled(before, at, decrement)
         if exact and stalled:
             return
         if not exact and (stalled or rough.struggling or progress.steps > ROUGH_STEPS):

@@ -18,7 +18,7 @@ from descentcore.compiled import can_compile
 from descentcore.driver import Step
 from descentcore.hessian import DIRECT_LIMIT, Hessian
 from descentcore.losses import Squares
-from descentcore.problem import Problem
+from descentcore.problem import Data, Problem
 from proxGrad import GroupL1
 
 FIRST_SET = 100  # weights
@@ -42,7 +42,7 @@ def prox_newton_steps(problem: Problem, w: Array) -> Iterator[Step]:
     yield Step(w, last.to.f, 0)
     while True:
         at = last.to
-        g = data.gradient(at.slopes).reshape(-1, width)
+        g = data.recall(Data.gradient, at.slopes).reshape(-1, width)
         passes += 1 + last.passes
         pull, penalty = norms(g), problem.penalty.value(at.w)
         ratios = np.where(lammies, pull / lammies, 0)
@@ -53,16 +53,19 @@ def prox_newton_steps(problem: Problem, w: Array) -> Iterator[Step]:
         miss = max(last.miss, outside)
         model_error = 0 if quadratic else last.gain**1.5
         guess = miss * (penalty + miss * at.f) + model_error * at.f
-        if last.dual is None:
+        if not len(groups):
             guess = np.inf if penalty or miss > 1e-12 else 0.0
         yield Step(at.w, at.f, passes, guess=guess, dual=last.dual)
 
+        near = 0.02 if len(groups) else 0.15  # a warm start from the last λ is as good as settled
         groups = _working_set(problem, at, pull, lammies)
         # Digits are worth having only once the working set and the quadratic model have settled.
-        settled = (outside < 0.02 or len(groups) == len(g)) and model_error < 1e-3
+        settled = (outside < near or len(groups) == len(g)) and model_error < 1e-3
         accuracy = (0.01, 5e-7 * at.f / (penalty or at.f or 1)) if settled else (0.2, np.inf)
         last = _move(problem, at, groups, g[groups], lammies[groups], accuracy, careful)
-        stalled = progress.stalled(at, last.to)
+        if quadratic and settled and not careful:  # the slopes are the dual point: share products
+            last = last._replace(to=point_at(problem, last.to.w), dual=None)
+        stalled = progress.stalled(at, last.to, last.gain * at.f)
         if careful and stalled:
             return
         if not careful and (stalled or progress.steps > HASTY_STEPS):

@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from descentcore.arrays import EPS, Array
-from descentcore.problem import Problem
+from descentcore.problem import Data, Problem
 from findMin import ARMIJO
 
 
@@ -17,7 +15,7 @@ class Point(NamedTuple):
 
 
 def point_at(problem: Problem, w: Array, z: Array | None = None) -> Point:
-    z = problem.data.scores(w) if z is None else z
+    z = problem.data.recall(Data.scores, w) if z is None else z
     loss, slopes = problem.loss.evaluate(z, problem.y)
     return Point(w, z, loss + problem.penalty.value(w), slopes)
 
@@ -36,8 +34,9 @@ def search(problem: Problem, at: Point, step: Array, change: Array, predicted: f
     else:
         return at
     # A parabola gives half of what is promised. More means that the curvature is fading, as it
-    # does while classes move apart, and that a longer step is better.
-    while problem.is_smooth and 1 <= t < 16 and new.f - at.f < 0.6 * predicted < -1e-12 * at.f:
+    # does while classes move apart, and that a longer step is better, unless it undoes a zero.
+    fading = new.f - at.f < 0.6 * predicted < -1e-12 * at.f
+    while fading and 1 <= t < 16 and (problem.is_smooth or new.w[at.w != 0].all()):
         further = point_at(problem, at.w + 2 * t * step, at.z + 2 * t * change)
         if not further.f < new.f:
             break
@@ -51,8 +50,9 @@ class Progress:
     def __init__(self, problem: Problem) -> None:
         self.floor, self.idle, self.steps = EPS**2 * problem.loss.at_zero(problem.y), 0, 0
 
-    def stalled(self, before: Point, after: Point) -> bool:
-        falling = before.f - after.f > 64 * EPS * before.f and after.f > self.floor
+    def stalled(self, before: Point, after: Point, promised: float) -> bool:
+        """`promised` is the fall that the derivatives predicted; F alone may be drifting."""
+        falling = min(before.f - after.f, promised) > 64 * EPS * before.f and after.f > self.floor
         self.idle = 0 if falling else self.idle + 1
-        self.steps += 1
+        self.steps += after.f > 0.8 * before.f  # a fast fall is no sign of trouble
         return self.idle > 3

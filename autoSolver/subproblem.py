@@ -5,6 +5,7 @@ steps on those supply the digits. Subclasses differ in how they hold H.
 """
 
 from abc import ABC, abstractmethod
+from itertools import chain
 
 import numpy as np
 
@@ -23,7 +24,6 @@ def norms(v: Array) -> Array:
 class Subproblem(ABC):
     """Holds the iterate v and the smooth part's gradient g there."""
 
-    cheap = False  # whether Newton steps cost too little to count
     L: Array  # each group's curvature
 
     def __init__(
@@ -58,10 +58,8 @@ class Subproblem(ABC):
 
         for _ in range(20):
             self.explore(max(tol, 0.01) * self.residual())
-            if not self.cheap and self.residual() <= target():
-                return
-            while self.polish(0.0 if self.cheap else target()):
-                pass
+            if self.residual() > target():
+                self.polish(target())
             if self.residual() <= target():
                 return
 
@@ -77,7 +75,7 @@ class Subproblem(ABC):
         return float((norms(self.g) / self.lammies).max(where=self.lammies > 0, initial=1)) - 1
 
     def polish(self, target: float) -> bool:
-        """One Newton step on the non-zero groups. Returns whether to take another."""
+        """One Newton step on the non-zero groups. Returns whether it set some to zero."""
         sizes, lammies = norms(self.v), self.lammies
         on, safe = (sizes > 0) | (lammies == 0), np.where(sizes, sizes, np.inf)
         units = self.v / safe[:, None]
@@ -91,8 +89,8 @@ class Subproblem(ABC):
         inward = -dots(step, units) * (lammies > 0)
         zero_at = np.where(inward > 0, sizes / inward, np.inf)
         first = float(zero_at.min())
-        trials = [t for t in (1, 0.5, 0.25, 0.1) if t > first]
-        for t in trials + [min(first, 1) / 4**i for i in range(6)]:
+        beyond = (t for t in (1, 0.5, 0.25, 0.1) if t > first)
+        for t in chain(beyond, (min(first, 1) / 4**i for i in range(6))):
             move = np.where((zero_at <= t)[:, None], -self.v, t * step)
             product = self.times(move)
             # This form of ‖v + move‖ - ‖v‖ keeps its digits when the move is tiny.
@@ -102,5 +100,5 @@ class Subproblem(ABC):
                 self.v += move
                 self.g += product
                 self.gained += gain
-                return t >= first and self.cheap
+                return t >= first
         return False

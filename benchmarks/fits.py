@@ -1,6 +1,6 @@
 """Everything else about the speed of a fit.
 
-    python benchmarks/fits.py [passes] [small] [path] [startup] [plain] [growth]
+python benchmarks/fits.py [passes] [small] [path] [startup] [plain] [growth]
 """
 
 import os
@@ -43,7 +43,11 @@ def passes(count: int = 20) -> None:
 
 def small() -> None:
     X = correlated(100, 5, 0.3)
-    y, two, three = X @ [1, -2, 0, 0, 1] + np.sin(np.arange(100)), labels(X, 2, 1, 1), labels(X, 3, 1, 1)
+    y, two, three = (
+        X @ [1, -2, 0, 0, 1] + np.sin(np.arange(100)),
+        labels(X, 2, 1, 1),
+        labels(X, 3, 1, 1),
+    )
     races = [
         (lm.leastSquares(), sk.LinearRegression(), y),
         (lm.leastSquaresL2(), sk.Ridge(), y),
@@ -68,7 +72,10 @@ def small() -> None:
         return scales @ w**2 / 2, scales * w
 
     own = best_of(lambda: funObj(start), 1000)
-    for name, solve in [("findMin", findMin), ("proxGradL1", lambda f, w, n: proxGradL1(f, w, 1e-3, n))]:
+    for name, solve in [
+        ("findMin", findMin),
+        ("proxGradL1", lambda f, w, n: proxGradL1(f, w, 1e-3, n)),
+    ]:
         run = partial(solve, funObj, start, 500)
         print(f"\n{name} adds {(best_of(run, 10) / run().passes - own) * 1e6:.0f} µs to each call")
 

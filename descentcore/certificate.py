@@ -17,7 +17,7 @@ from descentcore.arrays import EPS, Array, length, per_row
 from descentcore.driver import Reading, Result, Step, drive
 from descentcore.hessian import Hessian
 from descentcore.losses import Squares
-from descentcore.problem import Problem
+from descentcore.problem import Data, Problem
 from descentcore.separation import is_separable
 
 
@@ -29,20 +29,23 @@ def certify(problem: Problem, w: Array, theta: Array | None = None) -> tuple[flo
     """F(w) and a bound on F(w) - F*. `theta` is a dual point to try in place of the slopes."""
     data = problem.data.centred
     problem, uncentred, w = problem.on(data), w, data.shift_bias(w, +1)
-    z = data.scores(w)
+    z = data.recall(Data.scores, w)
     loss, slopes = problem.loss.evaluate(z, problem.y)
     f = loss + problem.penalty.value(w)
     if not math.isfinite(f):
         return f, math.inf
     if theta is None:
         theta = slopes if problem.lammy else _newton_corrected(problem, slopes)
-    if data.bias and problem.lammy:
+    size = length(theta)
+    if data.bias and problem.lammy and np.abs(theta.sum(axis=0)).max() > data.noise[-1] * size:
         theta = _balanced(problem, theta)
+    if theta is not slopes:
+        theta = problem.loss.feasible(theta, problem.y)
+        size = length(theta)
 
     # v cannot be known more finely than rounding allows, so that much of its miss is forgiven.
-    v = data.gradient(theta)
+    v = data.recall(Data.gradient, theta)
     wanted = problem.penalty.subgradient(w, v)
-    size = length(theta)
     miss, noise = v + wanted, per_row(data.noise, w) * size
     v = miss - np.minimum(np.maximum(miss, -noise), noise) - wanted
 

@@ -85,7 +85,7 @@ class Hessian:
             else:
                 B = np.sqrt(part.P)[:, :, None] * (np.eye(self.k) - part.P[:, None, :])
                 rows = (B[:, :, classes] * dense(X)[:, None, features]).reshape(-1, len(entries))
-            R = np.linalg.qr(np.vstack([rows, R]), mode="r")
+            R = triangular(np.vstack([rows, R]))
         return R
 
     def inverse(self) -> "Inverse":
@@ -120,6 +120,9 @@ class Hessian:
         if self.data.is_sparse and self.k == 1 and not densified:
             width = self.data.size // n + 1
         height = max(BLOCK // width, min(width, DIRECT_LIMIT))
+        if n <= height:
+            yield self.data.written_out, self.curvature
+            return
         for start in range(0, n, height):
             rows = slice(start, start + height)
             yield self.data.rows(rows), self.curvature.take(rows)
@@ -141,25 +144,28 @@ class Inverse:
     """
 
     def __init__(self, H: Array, root: Callable[[], Array], coarseness: Array) -> None:
-        self.size = size = np.sqrt(H.diagonal())
-        self.scale = 1 / np.where(size > 0, size, 1.0)
-        self.null = np.empty((len(H), 0))
+        size = np.sqrt(H.diagonal())
+        self.flat = size == 0
+        self.scale = 1 / (size + self.flat)
         H = H * self.scale * self.scale[:, None]
-        self.factor = None if not size.all() else cholesky(H)
-        if self.factor is not None:
-            if dpocon(self.factor, 1.0)[0] > max(1e-10, len(H) * (8 * EPS * coarseness.max()) ** 2):
-                return
-            self.factor = None
+        H[self.flat, self.flat] = 1
+        self.factor = cholesky(H)
+        least = max(1e-10, len(H) * (8 * EPS * coarseness.max()) ** 2)
+        if self.factor is not None and dpocon(self.factor, 1.0)[0] > least:
+            self.null = np.eye(len(H))[:, self.flat] if self.flat.any() else H[:, :0]
+            return
+        self.factor = None
         self.scale /= coarseness  # now every column is rounded alike
         _, sigma, Vt = np.linalg.svd(np.nan_to_num(root() * self.scale), full_matrices=False)
         real = sigma > 8 * EPS * max(1, sigma[0])
-        self.half = Vt[real] / sigma[real, None] * self.scale
+        self.half = Vt[real] / sigma[real, None] * self.scale * ~self.flat
         self.null = Vt[~real].T
 
     def __call__(self, g: Array) -> Array:
         if self.factor is None:
             return (self.half @ g.ravel() @ self.half).reshape(g.shape)
-        return (self.scale * cholesky_solve(self.factor, self.scale * g.ravel())).reshape(g.shape)
+        x = cholesky_solve(self.factor, self.scale * g.ravel())
+        return (x * self.scale * ~self.flat).reshape(g.shape)
 
 
 def cholesky(H: Array) -> Array | None:
@@ -169,6 +175,11 @@ def cholesky(H: Array) -> Array | None:
         return np.linalg.cholesky(H).T
     except np.linalg.LinAlgError:
         return None
+
+
+def triangular(A: Array) -> Array:
+    """The upper factor of AᵀA, found without forming it."""
+    return np.asfortranarray(np.linalg.qr(A, mode="r"))
 
 
 def cholesky_solve(factor: Array, g: Array) -> Array:

@@ -31,11 +31,11 @@ class Curvature(NamedTuple):
 
     def single(self) -> "Curvature":
         """In float32, kept clear of the subnormal numbers that slow a processor down."""
-        D, P = (a if a is None else np.maximum(a, 1e-18, dtype=np.float32) for a in self[:2])
-        return self._replace(diagonal=D, P=P)
+        P = None if self.P is None else np.maximum(self.P, 1e-18, dtype=np.float32)
+        return self._replace(diagonal=np.maximum(self.diagonal, 1e-18, dtype=np.float32), P=P)
 
     def take(self, rows: Array | slice) -> "Curvature":
-        return Curvature(*(part if part is None else part.T[..., rows].T for part in self))
+        return self._make(part if part is None else part.T[..., rows].T for part in self)
 
     def weighted(self, weights: Array) -> "Curvature":
         diagonal = self.diagonal * per_row(weights, self.diagonal)
@@ -67,6 +67,10 @@ class Squares(NamedTuple):
     def second_derivative(self, slopes: Array, y: Array) -> Curvature:
         return Curvature(np.ones_like(slopes))
 
+    def feasible(self, theta: Array, y: Array) -> Array:
+        """θ moved into the range that slopes can take."""
+        return theta
+
     def gap(self, z: Array, y: Array, value: float, theta: Array) -> float:
         """loss(z) + loss*(θ) - θᵀz, given value = loss(z). It is zero where θ is the slope."""
         return self.evaluate(z - theta, y)[0]
@@ -96,6 +100,9 @@ class Logistic(NamedTuple):
     def second_derivative(self, slopes: Array, y: Array) -> Curvature:
         wrong = np.abs(slopes)
         return Curvature(wrong * (1 - wrong))
+
+    def feasible(self, theta: Array, y: Array) -> Array:
+        return -y * np.minimum(np.maximum(-y * theta, 0), 1)
 
     def gap(self, z: Array, y: Array, value: float, theta: Array) -> float:
         wrong = -y * theta
@@ -137,6 +144,13 @@ class Softmax(NamedTuple):
         size = np.abs(slopes)
         return Curvature(size * (1 - size), P, y)
 
+    def feasible(self, theta: Array, y: Array) -> Array:
+        own, theta = (np.arange(len(y)), y), np.maximum(theta, 0)
+        theta[own] = 0
+        wrong = theta.sum(axis=1)
+        theta[own] = -wrong
+        return theta / np.maximum(wrong, 1)[:, None]
+
     def gap(self, z: Array, y: Array, value: float, theta: Array) -> float:
         own = np.arange(len(y)), y
         others = theta.copy(order="K")
@@ -155,8 +169,6 @@ def softmax(z: Array) -> Array:
 
 
 def _negative_entropy(others: Array, wrong: Array) -> float:
-    """Σ p log p, given the other classes' p and their sums; infinite if they are no such thing."""
-    if not (others.min() >= 0 and wrong.max() <= 1 + 1e-15):
-        return np.inf
+    """Σ p log p, given the other classes' p and their sums."""
     own = (1 - wrong) * np.log1p(-np.minimum(wrong, 1 - 1e-16))
     return float(np.sum(others * np.log(others + TINY)) + own.sum())

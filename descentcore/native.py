@@ -183,8 +183,8 @@ def _choose_prefetch(X: Any, order: Any, t: Any) -> Any:
         _touch(X.indptr, 8 * order[min(t + 6, len(order) - 1)])
         i = order[min(t + 2, len(order) - 1)]
         start, stop = np.int64(X.indptr[i]), np.int64(X.indptr[i + 1])
-        _touch_range(X.data, start, stop)  # type: ignore[arg-type]
-        _touch_range(X.indices, start, stop)  # type: ignore[arg-type]
+        _touch_range(X.data, start, stop)
+        _touch_range(X.indices, start, stop)
 
     return dense if isinstance(X, types.Array) else compressed
 

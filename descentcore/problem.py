@@ -1,5 +1,6 @@
 """The problem that every solver is given: minimise F(w) = Σ_i loss(x_iᵀw + b, y_i) + r(w)."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +20,7 @@ class Data:
         self.n, self.d = X.shape
         self.is_sparse = sparse.issparse(X)
         self.size = X.nnz if self.is_sparse else X.size
+        self._products: dict[object, tuple[Array, Array]] = {}
 
     def scores(self, w: Array) -> Array:
         """Xw + b. Softmax scores are stored by column, where numpy sums over classes fastest."""
@@ -38,6 +40,16 @@ class Data:
             return np.concatenate([g, slopes.sum(axis=0, keepdims=True)])
         return np.ascontiguousarray(g)
 
+    def recall(self, product: Callable[["Data", Array], Array], v: Array) -> Array:
+        """`Data.scores` or `Data.gradient` of v, not recomputed if it was the last v asked for.
+
+        A solver, its certificate and the next fit on a path often need the very same product.
+        """
+        last = self._products.get(product)
+        if last is None or not (last[0] == v).all():
+            last = self._products[product] = v.copy(order="K"), product(self, v)
+        return last[1]
+
     def rows(self, index: Array | slice) -> Matrix:
         """Some rows, with the column of ones written out."""
         return with_ones(self.X[index]) if self.bias else self.X[index]
@@ -52,6 +64,11 @@ class Data:
             else self.by_column[:, index]
         )
         return Data(X, self.bias)
+
+    @cached_property
+    def written_out(self) -> Matrix:
+        """X with the bias's column of ones, last."""
+        return with_ones(self.X) if self.bias else self.X
 
     @cached_property
     def single(self) -> "Data":
@@ -181,10 +198,10 @@ class Problem:
             return f + self.penalty.value(w), g + self.lammies * w
         return f, g
 
-    @cached_property
+    @property
     def X(self) -> Matrix:
         """The data with the bias's column of ones written out, last."""
-        return with_ones(self.data.X) if self.data.bias else self.data.X
+        return self.data.written_out
 
     @cached_property
     def lammies(self) -> Array:

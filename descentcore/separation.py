@@ -6,6 +6,7 @@ class's) and lowers none.
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import orth
 
 from descentcore.arrays import Array, Matrix, scale_rows, squared_norms
 from descentcore.hessian import DIRECT_LIMIT, Hessian
@@ -42,9 +43,12 @@ def is_separable(problem: Problem, w: Array, doubt: float) -> bool | None:
     margins = _margins(problem, free)
     changes = margins @ (inverse.scale[:, None] * inverse.null)
     # A change that is only what cancellation left over is no change.
-    rounding = 1e-9 * (abs(margins) @ (inverse.scale * (inverse.size > 0)))
+    rounding = 1e-9 * (abs(margins) @ (inverse.scale * ~inverse.flat))
     changes[np.abs(changes) <= rounding[:, None]] = 0
-    return _can_rise(changes / _lengths(changes, axis=0)) if changes.any() else False
+    changes = changes[changes.any(axis=1)]
+    if not changes.size:
+        return False
+    return _can_rise(orth(scale_rows(changes, 1 / _lengths(changes, axis=1)), rcond=1e-10))
 
 
 def _margins(problem: Problem, chosen: Array) -> Matrix:
