@@ -8,7 +8,7 @@ from autoSolver.subproblem import Subproblem, dots, norms
 from descentcore.arrays import Array, scale_rows, squared_norms, with_ones
 from descentcore.compiled import compiled
 from descentcore.hessian import DIRECT_LIMIT, conjugate_gradient, damped_solve
-from descentcore.primitives import Lines, add_row, by_rows, prefetch, row_dot
+from descentcore.primitives import Lines, add_row, by_columns, by_rows, prefetch, row_dot
 
 SHUFFLED_SWEEPS = 4
 OVERSHOOT = 1.7  # any factor under 2 still descends
@@ -69,8 +69,13 @@ class ByColumns(Subproblem):
     def prepare(self) -> None:
         data, D = self.hessian.data, self.hessian.curvature.diagonal
         X = with_ones(data.by_column) if data.bias else data.by_column
-        self.A = X if (D == 1).all() else scale_rows(X, np.sqrt(D))
-        self.At, self.L = self.A.T, squared_norms(self.A, axis=0) + 1e-300
+        if data.is_sparse:
+            values, self.L = compiled(weigh_columns)(by_columns(X), np.sqrt(D))
+            self.A = type(X)((values, X.indices, X.indptr), shape=X.shape)
+        else:
+            self.A = X if (D == 1).all() else scale_rows(X, np.sqrt(D))
+            self.L = squared_norms(self.A, axis=0)
+        self.At, self.L = self.A.T, self.L + 1e-300
         self.is_sparse, self.rng = data.is_sparse, np.random.default_rng(0)
         self.precision = float if self.is_sparse else np.float32
         self.columns = by_rows(self.At.astype(self.precision, copy=False))
@@ -100,6 +105,18 @@ class ByColumns(Subproblem):
         self.hessian.passes += len(At) ** 2 / (4 * len(g))
         step[on, 0] = damped_solve(At @ At.T, g[on, 0])
         return step
+
+
+def weigh_columns(X: Lines, factors: Array) -> tuple[Array, Array]:
+    """The values of diag(factors) X for sparse X, and its columns' squared lengths, in one pass."""
+    values, squares = np.empty(len(X.data)), np.zeros(len(X.indptr) - 1)
+    for j in range(len(squares)):
+        total = 0.0
+        for p in range(X.indptr[j], X.indptr[j + 1]):
+            values[p] = X.data[p] * factors[X.indices[p]]
+            total += values[p] ** 2
+        squares[j] = total
+    return values, squares
 
 
 def column_sweep(

@@ -41,14 +41,13 @@ def dual_ascent_steps(
     reach = data.row_squares / lammy + ones
     run = compiled(number_pass if w.ndim == 1 else softmax_pass)
     gaps: list[float] = []
-    yield Step(start, None, 0)
     for passes in count(1):
         bounded = not isinstance(problem.loss, Squares)
         order = rng.permutation(data.n)
         gaps.append(run(X, y, w, theta, order, reach, 1 / lammy, ones, problem.loss, bounded))
-        # The gaps are met on the way, so they lag by half a pass.
+        # The gaps are met on the way, so they lag by half a pass, and they run about double.
         rate = min(1, gaps[-1] / gaps[-2]) if passes > 1 and gaps[-2] else 1
-        guess = gaps[-1] * rate**0.5
+        guess = gaps[-1] * rate**0.5 / 2
         iterate = w[: len(start)].copy()
         yield Step(iterate, None, passes, guess=guess, dual=theta)
         if not gaps[-1] > 0 or (passes > 10 and gaps[-1] > gaps[-9] * SLOWEST_RATE**8):

@@ -5,36 +5,28 @@ float32, and turns to the exact solve only if that makes poor progress.
 """
 
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 
 from autoSolver.rough import RoughSolver
-from autoSolver.search import Point, Progress, point_at, search
+from autoSolver.search import Progress, point_at, search
 from descentcore.arrays import Array, length
 from descentcore.driver import Step
 from descentcore.hessian import DIRECT_LIMIT, Hessian
 from descentcore.losses import Squares
-from descentcore.penalties import L2
-from descentcore.problem import Data, Problem
+from descentcore.problem import Problem
 
 SMALL = 5e6  # flops up to which the exact Hessian is the cheapest
 ROUGH_STEPS = 60
-THINNING = 8
 
 
 def newton_steps(
-    problem: Problem, w: Array, rng: np.random.Generator, passes: float = 0.0
+    problem: Problem, w: Array, rng: np.random.Generator, passes: float
 ) -> Iterator[Step]:
     data, at, progress = problem.data, point_at(problem, w), Progress(problem)
-    quadratic = isinstance(problem.loss, Squares)
+    quadratic = isinstance(problem.loss, Squares)  # its Hessian is factored only once
     small = (data.n + w.size) * w.size**2 <= SMALL
     exact = small or (quadratic and w.size <= (300 if problem.lammy else DIRECT_LIMIT))
-    yield Step(at.w, at.f, passes)
-    if not exact and data.n >= max(10_000, 4 * THINNING * w.size) and not w[: data.d].any():
-        at, spent = _head_start(problem, at, rng)
-        passes += spent
-
     rough, solve, decrement, dual = RoughSolver(rng), None, np.inf, None
     while True:
         g = data.gradient(at.slopes) + problem.lammies * at.w
@@ -66,21 +58,3 @@ def newton_steps(
             return
         if not exact and (stalled or rough.struggling or progress.steps > ROUGH_STEPS):
             exact, progress = True, Progress(problem)
-
-
-def _head_start(problem: Problem, at: Point, rng: np.random.Generator) -> tuple[Point, float]:
-    """Take the early steps on a share of the rows. Returns the better point, and the passes."""
-    data, rows = (
-        problem.data,
-        np.sort(rng.integers(problem.data.n, size=problem.data.n // THINNING)),
-    )
-    penalty = L2(problem.lammy / THINNING)
-    thin = Problem(Data(data.X[rows], data.bias), problem.y[rows], problem.loss, penalty)
-    previous = np.inf
-    for step in islice(newton_steps(thin, at.w, rng), 1, 12):
-        assert step.f is not None
-        if previous - step.f < at.w.size:  # further gains would only fit the sample's noise
-            break
-        previous = step.f
-    start = point_at(problem, step.w)
-    return start if start.f < at.f else at, step.passes / THINNING + 0.5

@@ -33,13 +33,15 @@ class Move(NamedTuple):
     passes: float
 
 
-def prox_newton_steps(problem: Problem, w: Array) -> Iterator[Step]:
+def prox_newton_steps(problem: Problem, w: Array, passes: float) -> Iterator[Step]:
     data, quadratic = problem.data, isinstance(problem.loss, Squares)
     width = w.shape[1] if isinstance(problem.weight_penalty, GroupL1) else 1
     lammies = problem.lammies.repeat(w.size // len(w) // width)
     last, progress = Move(point_at(problem, w), 1.0, 0.0, None, 0.0), Progress(problem)
-    passes, careful, groups = 0.0, False, np.empty(0, int)
-    yield Step(w, last.to.f, 0)
+    careful, groups = False, np.empty(0, int)
+    # For least squares on a few hundred columns, one Gram matrix serves every step and every λ.
+    tall = quadratic and not data.is_sparse and data.n > 2 * data.d
+    take_all = w.size <= FIRST_SET * (5 if tall else 1)
     while True:
         at = last.to
         g = data.recall(Data.gradient, at.slopes).reshape(-1, width)
@@ -57,14 +59,13 @@ def prox_newton_steps(problem: Problem, w: Array) -> Iterator[Step]:
             guess = np.inf if penalty or miss > 1e-12 else 0.0
         yield Step(at.w, at.f, passes, guess=guess, dual=last.dual)
 
-        near = 0.02 if len(groups) else 0.15  # a warm start from the last λ is as good as settled
-        groups = _working_set(problem, at, pull, lammies)
         # Digits are worth having only once the working set and the quadratic model have settled.
-        settled = (outside < near or len(groups) == len(g)) and model_error < 1e-3
+        few_outside = np.count_nonzero(ratios > 1) <= 0.02 * np.count_nonzero(at.w) / width
+        warm_start = not len(groups) and outside < 0.15
+        groups = _working_set(problem, at, pull, lammies, take_all)
+        settled = (few_outside or warm_start or len(groups) == len(g)) and model_error < 1e-3
         accuracy = (0.01, 5e-7 * at.f / (penalty or at.f or 1)) if settled else (0.2, np.inf)
         last = _move(problem, at, groups, g[groups], lammies[groups], accuracy, careful)
-        if quadratic and settled and not careful:  # the slopes are the dual point: share products
-            last = last._replace(to=point_at(problem, last.to.w), dual=None)
         stalled = progress.stalled(at, last.to, last.gain * at.f)
         if careful and stalled:
             return
@@ -72,14 +73,12 @@ def prox_newton_steps(problem: Problem, w: Array) -> Iterator[Step]:
             careful, progress = True, Progress(problem)
 
 
-def _working_set(problem: Problem, at: Point, pull: Array, lammies: Array) -> Array:
+def _working_set(problem: Problem, at: Point, pull: Array, lammies: Array, take_all: bool) -> Array:
     """The groups in use, and those whose gradient is furthest past λ, or nearest to it."""
     data, width = problem.data, at.w.size // len(pull)
     per_feature = len(pull) // len(at.w)
-    # For least squares on a few hundred columns, one Gram matrix serves every step and every λ.
-    tall = isinstance(problem.loss, Squares) and not data.is_sparse and data.n > 2 * data.d
     groups = np.arange(len(pull))
-    if at.w.size > FIRST_SET * (5 if tall else 1):
+    if not take_all:
         kept = (norms(at.w.reshape(-1, width)) > 0) | (lammies == 0)
         used, wanting = np.count_nonzero(kept), np.count_nonzero((pull > lammies) & ~kept)
         # Sparse columns cost only their non-zeros, where a matrix costs its size squared.
@@ -118,15 +117,16 @@ def _move(
 
     move, step, local_step = inner.v - start, np.zeros(at.w.shape), np.zeros(hessian.shape)
     step.ravel()[entries] = local_step.ravel()[local] = move.ravel()
-    change = columns.scores(local_step)
     predicted = min(0.0, float(np.vdot(g, move) + lammies @ (norms(inner.v) - norms(start))))
-    return Move(
-        to=search(problem, at, step, change, predicted),
-        gain=-predicted / (at.f or 1),
-        miss=inner.miss(),
-        dual=at.slopes + curvature.times(change),
-        passes=hessian.passes * columns.size / max(data.size, 1),
-    )
+    if isinstance(problem.loss, Squares) and accuracy[1] < np.inf and not careful:
+        # The model is exact, and the certificate can reuse these scores and their gradient.
+        to, dual = point_at(problem, at.w + step), None
+        to = to if to.f <= at.f * (1 + 1e-9) else at
+    else:
+        change = columns.scores(local_step)
+        to, dual = search(problem, at, step, change, predicted), at.slopes + curvature.times(change)
+    passes = hessian.passes * columns.size / max(data.size, 1)
+    return Move(to, -predicted / (at.f or 1), inner.miss(), dual, passes)
 
 
 def _cheapest_form(hessian: Hessian, size: int, careful: bool) -> type[Subproblem]:

@@ -35,7 +35,8 @@ class Curvature(NamedTuple):
         return self._replace(diagonal=np.maximum(self.diagonal, 1e-18, dtype=np.float32), P=P)
 
     def take(self, rows: Array | slice) -> "Curvature":
-        return self._make(part if part is None else part.T[..., rows].T for part in self)
+        parts: list[Any] = [part if part is None else part.T[..., rows].T for part in self]
+        return Curvature(*parts)
 
     def weighted(self, weights: Array) -> "Curvature":
         diagonal = self.diagonal * per_row(weights, self.diagonal)

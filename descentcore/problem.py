@@ -101,11 +101,17 @@ class Data:
 
     @cached_property
     def by_column(self) -> Matrix:
-        return self.X.tocsc() if self.is_sparse else self.X
+        if not self.is_sparse:
+            return self.X
+        columns = self.X.tocsc()
+        self.transposed = columns.T  # a dot product per column beats a scatter per row
+        return columns
 
     @cached_property
     def norms(self) -> Array:
         """The length of each column, the bias's too."""
+        if "gram" in vars(self):
+            return np.sqrt(self.gram.diagonal())
         squares = squared_norms(self.X, axis=0)
         return np.sqrt(np.append(squares, self.n) if self.bias else squares)
 

@@ -65,7 +65,7 @@ SAME = {
     "R row names": indexed('""', "abcdef"),
     "id": indexed("ID", "975312"),
     "index, no header": indexed("").partition("\n")[2],
-    "gzip": gzip.compress(CSV.encode()),
+    "gzip": gzip.compress(CSV.encode(), mtime=0),
 }
 
 
@@ -102,7 +102,7 @@ REFUSED = [
     ((CSV.replace("â", "a") + BODY * 999 + "1,2,é\n").encode("cp1252"), "not UTF-8"),
     (CSV.encode("utf-16"), "UTF-16"),
     (b"PK\3\4 and the rest of a workbook", "workbook"),
-    (gzip.compress(CSV.encode())[:-12], "damaged"),
+    (gzip.compress(CSV.encode(), mtime=0)[:-12], "damaged"),
     (HEAD, "no rows"),
     ("1\n5\n7\n", "one column"),
     ("1 1:2\n1 3:1 2:1\n", "line 2 .*sorted"),
@@ -187,7 +187,7 @@ def test_validation_file_that_does_not_fit(load, train, valid, message):
         SVM_FROM_0,
         "\ufeff# a, b\n" + SVM.replace("\n", " # note: 1,2\r\n\r\n"),
         SVM.replace("1 ", "1\tqid:7 "),
-        gzip.compress(SVM.encode()),
+        gzip.compress(SVM.encode(), mtime=0),
         bz2.compress(SVM.encode()),
     ],
 )
