@@ -174,6 +174,9 @@ class LinearModel(Estimator):
     def _find_classes(self, labels: Array) -> Array | None:
         return None
 
+    def _usual_classes(self, w: Array) -> Array | None:
+        return None
+
     def _pose(self, X: Any, y: Any, classes: Array | None = None) -> tuple[Problem, Array | None]:
         X = checks.check_matrix(X)
         labels = checks.check_labels(y, X.shape[0])
@@ -189,9 +192,10 @@ class LinearModel(Estimator):
 
     def _problem_at(self, w: Array, X: Any, y: Any) -> tuple[Problem, Array]:
         """The problem that w belongs to, with or without a bias, and w in its shape."""
-        w, classes = checks.as_floats(w, "w"), getattr(self, "classes", None)
-        if classes is not None and not np.isin(y, classes).all():
-            classes = None
+        w = checks.as_floats(w, "w")
+        # A batch may lack a class, so prefer the fitted classes, then the notes' own labels.
+        known = (getattr(self, "classes", None), self._usual_classes(w))
+        classes = next((c for c in known if c is not None and np.isin(y, c).all()), None)
         problem = self._pose(X, y, classes)[0]
         for bias in (False, True):
             posed = problem.on(Data(problem.data.X, bias))
@@ -287,6 +291,9 @@ class Classifier(LinearModel):
 
 
 class BinaryClassifier(Classifier):
+    def _usual_classes(self, w: Array) -> Array:
+        return np.array([-1, 1])
+
     def encode(self, labels: Array, classes: Any) -> tuple[Array, Loss]:
         if len(classes) != 2:
             raise InputError(

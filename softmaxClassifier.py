@@ -16,6 +16,9 @@ class SoftmaxModel(Classifier):
     def W(self) -> Array:
         return self.w
 
+    def _usual_classes(self, w: Array) -> Array | None:
+        return np.arange(w.shape[1]) if w.ndim == 2 and w.shape[1] > 1 else None
+
     def encode(self, labels: Array, classes: Any) -> tuple[Array, Loss]:
         return np.searchsorted(classes, labels), Softmax(len(classes))
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from autoSolver.by_columns import ByDenseColumns, BySparseColumns
 from autoSolver.by_matrix import SMALL_DATA, ByGram, ByRoot
-from autoSolver.by_products import ByColumns, ByProducts
+from autoSolver.by_products import ByProducts
 from autoSolver.search import Point, Progress, point_at, search
 from autoSolver.subproblem import Subproblem, norms
 from descentcore.arrays import Array
@@ -60,11 +61,13 @@ def prox_newton_steps(problem: Problem, w: Array, passes: float) -> Iterator[Ste
         yield Step(at.w, at.f, passes, guess=guess, dual=last.dual)
 
         # Digits are worth having only once the working set and the quadratic model have settled.
-        few_outside = np.count_nonzero(ratios > 1) <= 0.02 * np.count_nonzero(at.w) / width
+        few_outside = np.count_nonzero(ratios > 1) <= 0.01 * np.count_nonzero(at.w) / width
         warm_start = not len(groups) and outside < 0.15
         groups = _working_set(problem, at, pull, lammies, take_all)
-        settled = (few_outside or warm_start or len(groups) == len(g)) and model_error < 1e-3
-        accuracy = (0.01, 5e-7 * at.f / (penalty or at.f or 1)) if settled else (0.2, np.inf)
+        settled = (few_outside or warm_start or len(groups) == len(g)) and model_error < 3e-5
+        accuracy = (0.05 if data.is_sparse else 0.2), np.inf
+        if settled:
+            accuracy = 0.01, 5e-7 * at.f / (penalty or at.f or 1)
         last = _move(problem, at, groups, g[groups], lammies[groups], accuracy, careful)
         stalled = progress.stalled(at, last.to, last.gain * at.f)
         if careful and stalled:
@@ -136,5 +139,5 @@ def _cheapest_form(hessian: Hessian, size: int, careful: bool) -> type[Subproble
     cost = hessian.in_products(data.n * size**2)
     wide = data.is_sparse or data.n < 4 * size
     if hessian.k == 1 and wide and cost > 2 and data.size > SMALL_DATA and can_compile():
-        return ByColumns
+        return BySparseColumns if data.is_sparse else ByDenseColumns
     return ByGram if fits and cost <= (10 if data.is_sparse else 50) else ByProducts

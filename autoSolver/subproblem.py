@@ -57,7 +57,7 @@ class Subproblem(ABC):
             return min(tol * first, self.residual() / max(1, self.miss() / allowed))
 
         for _ in range(20):
-            self.explore(max(tol, 0.01) * self.residual())
+            self.explore(target())
             if self.residual() > target():
                 self.polish(target())
             if self.residual() <= target():

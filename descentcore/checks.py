@@ -10,7 +10,7 @@ from scipy import sparse
 from descentcore.arrays import Array, Matrix
 
 MAX_WEIGHTS = 50_000_000  # features x classes; the solvers hold a few dozen such arrays
-MAX_SCORES = 500_000_000  # examples x classes
+MAX_SCORES = 100_000_000  # examples x classes
 
 
 class InputError(ValueError):
@@ -85,7 +85,7 @@ def check_matrix(X: Any, name: str = "X") -> Matrix:
             raise InputError(f"{name} must be an array of real numbers (found {X.dtype}).")
         X = sparse.csr_array(X.astype(float, copy=False))
         if not X.has_canonical_format:
-            X = X.copy()
+            X = X.tocsc().tocsr()  # a sorted copy, in half the time that sorting takes
             X.sum_duplicates()
     elif not X.flags.forc:
         X = np.ascontiguousarray(X)
@@ -121,4 +121,9 @@ def find_classes(labels: Array) -> Array:
         raise InputError("y mixes text and numbers; use one kind of label.") from None
     if len(classes) < 2:
         raise InputError(f"y has only one class ({classes[0]}); a classifier needs two or more.")
+    if classes.dtype.kind == "f" and len(classes) > max(20, len(labels) / 2):
+        raise InputError(
+            f"y has {len(classes):,} distinct numbers in {len(labels):,} rows, which are hardly"
+            " classes; use a leastSquares model."
+        )
     return classes

@@ -46,7 +46,7 @@ class Data:
         A solver, its certificate and the next fit on a path often need the very same product.
         """
         last = self._products.get(product)
-        if last is None or not (last[0] == v).all():
+        if last is None or not np.array_equal(last[0], v):
             last = self._products[product] = v.copy(order="K"), product(self, v)
         return last[1]
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from linearModels import SOLVERS, leastSquares, leastSquaresL2, logRegL1, logRegL2
+from linearModels import SOLVERS, leastSquares, leastSquaresL1, leastSquaresL2, logRegL1, logRegL2
 from softmaxClassifier import softmaxClassifierGL1, softmaxClassifierL1, softmaxClassifierL2
 
 
@@ -62,6 +62,13 @@ def test_large_dense_problems(kind, wild, bias):
     X, y = large(kind, 4000, 80, 1, wild)
     model = kind(bias=bias).fit(X, y)
     assert model.result.converged and residual(model, X, y) < 2e-3
+
+
+@pytest.mark.parametrize("kind", [leastSquaresL1, logRegL1])
+def test_large_wide_problems(kind):
+    X, y = large(kind, 250, 1500, 1)
+    model = kind(kind().lammy_max(X, y) / 100).fit(X, y)
+    assert model.result.converged and residual(model, X, y) < 1e-4
 
 
 @pytest.mark.parametrize(

@@ -165,6 +165,7 @@ def test_predict_returns_the_users_labels(kind, names):
         (lambda: logRegL2().fit(1e200 * x, [0, 1, 0, 1]), "too large"),
         (lambda: logRegL2().fit(x, [1, 1, 1, 1]), "one class"),
         (lambda: logRegL2().fit(x, [1, 2, 3, 1]), "two classes but y has 3"),
+        (lambda: softmaxClassifier().fit(X, np.arange(40) / 7), "hardly classes"),
         (lambda: logRegL1(-1).fit(X, y), "lammy"),
         (lambda: logReg(1).fit(X, y), "logRegL2"),
         (lambda: logRegL2(maxPasses=0).fit(X, y), "maxPasses"),
@@ -195,6 +196,11 @@ def test_funobj_matches_finite_differences(seed, rows):
     w = rng.normal(size=(A.shape[1] + rows, *model.problem(A, labels).shape[1:])).ravel()
     numeric = optimize.approx_fprime(w, lambda w: model.funObj(w, A, labels)[0], 1e-7)
     np.testing.assert_allclose(model.funObj(w, A, labels)[1], numeric, atol=1e-3)
+
+
+def test_funobj_takes_a_batch_that_lacks_a_class():
+    assert softmaxClassifier().funObj(np.zeros((1, 3)), [[1]], [2])[0] == pytest.approx(np.log(3))
+    assert logReg().funObj([0.0], [[1]], [-1])[1] == pytest.approx([0.5])
 
 
 @pytest.mark.parametrize("bias", [False, True])
