@@ -121,9 +121,9 @@ def find_classes(labels: Array) -> Array:
         raise InputError("y mixes text and numbers; use one kind of label.") from None
     if len(classes) < 2:
         raise InputError(f"y has only one class ({classes[0]}); a classifier needs two or more.")
-    if classes.dtype.kind == "f" and len(classes) > max(20, len(labels) / 2):
+    if len(classes) > max(20, len(labels) / 2):
         raise InputError(
-            f"y has {len(classes):,} distinct numbers in {len(labels):,} rows, which are hardly"
-            " classes; use a leastSquares model."
+            f"y has {len(classes):,} different labels in {len(labels):,} rows, which are hardly"
+            " classes; only a leastSquares model fits such a y."
         )
     return classes

@@ -63,7 +63,7 @@ def test_a_section_stands_for_its_questions():
         ("-q 3.1 --data gone.npz", "no file gone.npz"),
         ("-q 3.1 --valid nan.npz", "--data"),
         ("-q 2.1 --data digits", "needs two classes but digits has 10"),
-        ("-q 2.2.1 --data measured.npz", "needs classes"),
+        ("-q 2.2.1 --data measured.npz", "hardly classes"),
         ("-q all --data nan.npz", "NaN at row 1, column 0"),
         ("-q 3.1 --figs nan.npz", "folder nan.npz (it is a file)"),
         ("-q 3.1 --figs nan.npz/below", "Cannot write"),

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from descentcore.arrays import Array
 from descentcore.certificate import ConvergenceWarning
-from descentlab.questions.answer import Answer, Curve, Unsuited, draw_gaps, sentence
+from descentlab.questions.answer import Answer, Curve, draw_gaps, sentence
 from descentlab.questions.lab import Lab
 from descentlab.report import style
 from findMin import findMin
@@ -85,11 +85,6 @@ def fit(lab: Lab, key: str) -> Curve:
 def compare_penalties(lab: Lab, count: int) -> Answer:
     """The question about the last of the first `count` penalties."""
     X, y, keys = lab.data.X, lab.data.y, [*PENALTIES][:count]
-    if (classes := len(np.unique(y))) > max(len(y) / 2, 20):
-        raise Unsuited(
-            f"needs classes, but {lab.data.name} has {classes:,} different labels"
-            f" in {len(y):,} rows."
-        )
     curves = []
     for key in reversed(keys):
         pose = partial(PENALTIES[key].model(lab.lammy, bias=False).problem, X, y)
