@@ -1,16 +1,16 @@
 """The fast methods behind solver="auto", chosen by the problem's shape and by their progress."""
 
-from collections.abc import Iterator
-from copy import copy
-from itertools import islice
+import math
+from collections.abc import Generator, Iterator
+from functools import partial
 
 import numpy as np
 
 from autoSolver.dual_ascent import dual_ascent_steps, suits_dual_ascent
 from autoSolver.newton import newton_steps
-from autoSolver.prox_newton import prox_newton_steps
+from autoSolver.prox_newton import FIRST_SET, prox_newton_steps
 from autoSolver.repair import repaired_dual
-from autoSolver.search import point_at
+from autoSolver.starts import Method, head_start, lowering_lammy
 from descentcore.arrays import Array
 from descentcore.certificate import solve
 from descentcore.driver import Result, Step
@@ -18,7 +18,6 @@ from descentcore.losses import Squares
 from descentcore.problem import Data, Problem
 
 BUDGET = 200_000  # passes
-THINNING = 8  # a head start looks at one row in this many
 
 
 def optimum(problem: Problem, tol: float = 1e-10) -> Result:
@@ -39,32 +38,13 @@ def auto_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator
 
 def _centred_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
     data, passes = problem.data, 0.0
-    tall = data.n >= max(10_000, 4 * THINNING * w.size)
+    method: Method = partial(newton_steps, rng=rng) if problem.is_smooth else prox_newton_steps
+    cold, tall = not w[: data.d].any(), data.n >= max(10_000, 32 * w.size)
     yield Step(w, None, 0)
     if problem.is_smooth and suits_dual_ascent(problem):
         w, passes = yield from dual_ascent_steps(problem, w, rng)
-    elif tall and not w[: data.d].any() and not isinstance(problem.loss, Squares):
-        w, passes = _head_start(problem, w, rng)
-    yield from _newton(problem, w, rng, passes)
-
-
-def _newton(problem: Problem, w: Array, rng: np.random.Generator, passes: float) -> Iterator[Step]:
-    if problem.is_smooth:
-        return newton_steps(problem, w, rng, passes)
-    return prox_newton_steps(problem, w, passes)
-
-
-def _head_start(problem: Problem, w: Array, rng: np.random.Generator) -> tuple[Array, float]:
-    """Take the early steps on a share of the rows. Returns the better start, and the passes."""
-    data, penalty = problem.data, copy(problem.weight_penalty)
-    rows = np.sort(rng.integers(data.n, size=data.n // THINNING))
-    penalty.lammy /= THINNING
-    thin = Problem(Data(data.X[rows], data.bias), problem.y[rows], problem.loss, penalty)
-    previous = np.inf
-    for step in islice(_newton(thin, w, rng, 0.0), 12):
-        assert step.f is not None
-        if previous - step.f < w.size:
-            break  # further gains would only fit the sample's noise
-        previous = step.f
-    better = point_at(problem, w).f > point_at(problem, step.w).f
-    return step.w if better else w, step.passes / THINNING + 0.5
+    elif cold and tall and not isinstance(problem.loss, Squares):
+        w, passes = head_start(problem, w, method)
+    elif cold and not problem.is_smooth and w.size > FIRST_SET:
+        w, passes = yield from lowering_lammy(problem, w)
+    yield from method(problem, w, passes)

@@ -12,7 +12,7 @@ import numpy as np
 from autoSolver.subproblem import Subproblem
 from descentcore.arrays import Array, scale_rows, squared_norms
 from descentcore.compiled import compiled
-from descentcore.hessian import DIRECT_LIMIT, conjugate_gradient, damped_solve
+from descentcore.hessian import DIRECT_LIMIT, conjugate_gradient, damped_solver
 from descentcore.primitives import Lines, add_row, by_columns, by_rows, prefetch, row_dot
 
 
@@ -61,10 +61,9 @@ class ByDenseColumns(ByColumns):
     def newton_step(self, on: Array, g: Array, units: Array, bend: Array, tol: float) -> Array:
         if np.count_nonzero(on) > DIRECT_LIMIT:
             return super().newton_step(on, g, units, bend, tol)
-        step, At = np.zeros_like(g), self.At[on]
+        At = self.At[on]
         self.hessian.passes += len(At) ** 2 / (4 * len(g))
-        step[on, 0] = damped_solve(At @ At.T, g[on, 0])
-        return step
+        return self.direct_step(damped_solver(At @ At.T), on, g)
 
 
 class BySparseColumns(ByColumns):
@@ -91,7 +90,7 @@ class BySparseColumns(ByColumns):
         """Minimise along the rows of `moves`, whose effect on u is known, as if no sign changed."""
         v = self.v.ravel()
         H, g = changes @ changes.T, moves @ self.g.ravel() + changes @ u
-        best = -damped_solve(H.copy(), g + moves @ (self.lammies * np.sign(v)))
+        best = -damped_solver(H.copy())(g + moves @ (self.lammies * np.sign(v)))
         for mix in (best, best / 2, best / 4):
             move = mix @ moves
             if mix @ (g + H @ mix / 2) + self.lammies @ (np.abs(v + move) - np.abs(v)) < 0:

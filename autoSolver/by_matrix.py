@@ -1,13 +1,14 @@
 """The inner problem with its Hessian written out: coordinate descent, then a direct solve."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from autoSolver.subproblem import Subproblem, norms
 from descentcore.arrays import Array
 from descentcore.compiled import compiled
-from descentcore.hessian import cholesky_solve, damped_solve, triangular
+from descentcore.hessian import Operator, cholesky_solve, damped_solver, triangular
 from descentcore.primitives import add_row
 
 SMALL_DATA = 50_000  # entries times classes, up to which nothing waits for the compiler
@@ -48,16 +49,15 @@ class ByGram(Subproblem):
         run(self.H, self.v.ravel(), self.g.ravel(), self.lammies, self.L, sweeps, target / 2)
 
     def newton_step(self, on: Array, g: Array, units: Array, bend: Array, tol: float) -> Array:
-        step, kept = np.zeros(g.shape), on.repeat(self.width).nonzero()[0]
-        step.ravel()[kept] = self.solve(on, kept, g.take(kept), units, bend)
+        kept = on.repeat(self.width).nonzero()[0]
         self.hessian.passes += len(kept) ** 3 / (12 * self.hessian.data.n * self.hessian.size)
-        return step
+        return self.direct_step(self.solver(on, kept, units, bend), on, g)
 
-    def solve(self, on: Array, kept: Array, g: Array, units: Array, bend: Array) -> Array:
+    def solver(self, on: Array, kept: Array, units: Array, bend: Array) -> Operator:
         H = self.H.take(kept, axis=0).take(kept, axis=1)
         if self.width > 1:
             self.blocks(H)[...] += group_blocks(units[on], bend[on], self.L[on])
-        return damped_solve(H, g)
+        return damped_solver(H)
 
 
 class ByRoot(ByGram):
@@ -83,11 +83,11 @@ class ByRoot(ByGram):
     def times(self, v: Array) -> Array:
         return (self.R @ v.ravel() @ self.R).reshape(v.shape)
 
-    def solve(self, on: Array, kept: Array, g: Array, units: Array, bend: Array) -> Array:
+    def solver(self, on: Array, kept: Array, units: Array, bend: Array) -> Operator:
         extra = np.diag(1e-13 * np.sqrt(self.L[on].repeat(self.width)))
         if self.width > 1:
             self.blocks(extra)[...] += group_blocks(units[on], bend[on] ** 0.5, self.L[on] ** 0.5)
-        return cholesky_solve(triangular(np.vstack([self.R[:, kept], extra])), g)
+        return partial(cholesky_solve, triangular(np.vstack([self.R[:, kept], extra])))
 
 
 def group_blocks(units: Array, bend: Array, shift: Array) -> Array:

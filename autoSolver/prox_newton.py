@@ -32,13 +32,14 @@ class Move(NamedTuple):
     miss: float  # the most by which the model's gradient is left past λ, relative to λ
     dual: Array | None
     passes: float
+    products: float  # the most that any step so far has needed without a matrix
 
 
 def prox_newton_steps(problem: Problem, w: Array, passes: float) -> Iterator[Step]:
     data, quadratic = problem.data, isinstance(problem.loss, Squares)
     width = w.shape[1] if isinstance(problem.weight_penalty, GroupL1) else 1
     lammies = problem.lammies.repeat(w.size // len(w) // width)
-    last, progress = Move(point_at(problem, w), 1.0, 0.0, None, 0.0), Progress(problem)
+    last, progress = Move(point_at(problem, w), 1.0, 0.0, None, 0.0, 0.0), Progress(problem)
     careful, groups = False, np.empty(0, int)
     # For least squares on a few hundred columns, one Gram matrix serves every step and every λ.
     tall = quadratic and not data.is_sparse and data.n > 2 * data.d
@@ -68,7 +69,7 @@ def prox_newton_steps(problem: Problem, w: Array, passes: float) -> Iterator[Ste
         accuracy = (0.05 if data.is_sparse else 0.2), np.inf
         if settled:
             accuracy = 0.01, 5e-7 * at.f / (penalty or at.f or 1)
-        last = _move(problem, at, groups, g[groups], lammies[groups], accuracy, careful)
+        last = _move(problem, last, groups, g[groups], lammies[groups], accuracy, careful)
         stalled = progress.stalled(at, last.to, last.gain * at.f)
         if careful and stalled:
             return
@@ -85,7 +86,7 @@ def _working_set(problem: Problem, at: Point, pull: Array, lammies: Array, take_
         kept = (norms(at.w.reshape(-1, width)) > 0) | (lammies == 0)
         used, wanting = np.count_nonzero(kept), np.count_nonzero((pull > lammies) & ~kept)
         # Sparse columns cost only their non-zeros, where a matrix costs its size squared.
-        first = FIRST_SET * (30 if data.is_sparse else 1) // width
+        first = FIRST_SET * (30 if data.size < 0.05 * data.n * data.d else 1) // width
         size = used + min(max(first, used // per_feature**0.3, 5), 2 * wanting + used // 10 + 10)
         distance = np.where(kept, -np.inf, (lammies - pull) / data.norms.repeat(per_feature))
         groups = np.flatnonzero(kept | (pull >= min(problem.lammy, pull.max()) / 2))
@@ -98,7 +99,7 @@ def _working_set(problem: Problem, at: Point, pull: Array, lammies: Array, take_
 
 def _move(
     problem: Problem,
-    at: Point,
+    last: Move,
     groups: Array,
     g: Array,
     lammies: Array,
@@ -106,7 +107,8 @@ def _move(
     careful: bool,
 ) -> Move:
     """Minimise the model on these groups, whose gradient is g, and search along the result."""
-    data, width, k = problem.data, g.shape[1], at.w.size // len(at.w)
+    data, at = problem.data, last.to
+    width, k = g.shape[1], at.w.size // len(at.w)
     entries = (groups[:, None] * width + np.arange(width)).ravel()
     features, local = entries, np.arange(len(entries))
     if k > 1:
@@ -115,7 +117,8 @@ def _move(
     columns = data.columns(features[: len(features) - data.bias])
     curvature = problem.loss.second_derivative(at.slopes, problem.y)
     hessian, start = Hessian(columns, curvature), at.w.reshape(-1, width)[groups]
-    inner = _cheapest_form(hessian, len(entries), careful)(hessian, local, start, g, lammies)
+    form = _cheapest_form(hessian, len(entries), careful, last.products)
+    inner = form(hessian, local, start, g, lammies)
     inner.minimise(*accuracy)
 
     move, step, local_step = inner.v - start, np.zeros(at.w.shape), np.zeros(hessian.shape)
@@ -129,10 +132,11 @@ def _move(
         change = columns.scores(local_step)
         to, dual = search(problem, at, step, change, predicted), at.slopes + curvature.times(change)
     passes = hessian.passes * columns.size / max(data.size, 1)
-    return Move(to, -predicted / (at.f or 1), inner.miss(), dual, passes)
+    products = max(last.products, hessian.passes * (form is ByProducts))
+    return Move(to, -predicted / (at.f or 1), inner.miss(), dual, passes, products)
 
 
-def _cheapest_form(hessian: Hessian, size: int, careful: bool) -> type[Subproblem]:
+def _cheapest_form(hessian: Hessian, size: int, careful: bool, products: float) -> type[Subproblem]:
     data, fits = hessian.data, size <= DIRECT_LIMIT
     if careful and fits:
         return ByRoot
@@ -140,4 +144,5 @@ def _cheapest_form(hessian: Hessian, size: int, careful: bool) -> type[Subproble
     wide = data.is_sparse or data.n < 4 * size
     if hessian.k == 1 and wide and cost > 2 and data.size > SMALL_DATA and can_compile():
         return BySparseColumns if data.is_sparse else ByDenseColumns
-    return ByGram if fits and cost <= (10 if data.is_sparse else 50) else ByProducts
+    affordable = max(10 if data.is_sparse else 50, products / 2)
+    return ByGram if fits and cost <= affordable else ByProducts

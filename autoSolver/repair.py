@@ -4,7 +4,7 @@ import numpy as np
 
 from descentcore.arrays import Array
 from descentcore.driver import Step
-from descentcore.hessian import DIRECT_LIMIT, Hessian, damped_solve
+from descentcore.hessian import DIRECT_LIMIT, Hessian, damped_solver
 from descentcore.problem import Problem
 
 
@@ -19,9 +19,10 @@ def repaired_dual(problem: Problem, step: Step) -> Array | None:
         return theta
     curvature = problem.loss.second_derivative(theta, problem.y)
     H = Hessian(data, curvature, problem.lammies * problem.is_smooth).matrix(entries)
+    solve = damped_solver(H)
     for _ in range(2):
         v, correction = data.gradient(theta), np.zeros(w.shape)
         miss = v + problem.penalty.subgradient(w, v)
-        correction.flat[entries] = damped_solve(H, miss.flat[entries])
+        correction.flat[entries] = solve(miss.flat[entries])
         theta = theta - curvature.times(data.scores(correction))
     return theta

@@ -7,7 +7,6 @@ from descentcore.hessian import Hessian, Operator, cholesky, cholesky_solve, con
 from descentcore.losses import Curvature
 from descentcore.problem import Data
 
-MOST_PRODUCTS = 250
 DEAREST_PRECONDITIONER = 20  # in products
 
 
@@ -16,8 +15,8 @@ class RoughSolver:
 
     precondition: Operator
 
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng, self.credit, self.struggling = rng, 0.0, False
+    def __init__(self, rng: np.random.Generator, limit: int) -> None:
+        self.rng, self.limit, self.credit, self.struggling = rng, limit, 0.0, False
 
     def solve(self, exact: Hessian, g: Array, tol: float) -> Array:
         hessian = exact.single()
@@ -27,9 +26,9 @@ class RoughSolver:
         chance = np.minimum(1, 3 * _relative_curvature(hessian))
         thinned = hessian if chance.mean() > 0.7 else _sample(hessian, chance, self.rng)
         before = thinned.passes
-        x = conjugate_gradient(thinned.times, g, self.precondition, tol, MOST_PRODUCTS)
+        x = conjugate_gradient(thinned.times, g, self.precondition, tol, self.limit)
         products = thinned.passes - before
-        self.struggling = products >= MOST_PRODUCTS
+        self.struggling = products >= self.limit
         spent = products * thinned.data.n / hessian.data.n
         self.credit -= spent + 1
         exact.passes += hessian.passes + spent * (thinned is not hessian)
@@ -62,7 +61,7 @@ def preconditioner(hessian: Hessian, rng: np.random.Generator) -> tuple[Operator
     diagonal = hessian.diagonal()
     if hessian.k > 1:
         diagonal = diagonal.mean(axis=1, keepdims=True)
-    scale = per_row(hessian.ridge, diagonal) + 0.1 * diagonal
+    scale = per_row(hessian.ridge, diagonal) + 0.01 * diagonal
     scale[scale == 0] = 1
     return lambda r: r / scale, 10
 

@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 
 from descentcore.arrays import Array, length
-from descentcore.hessian import Hessian
+from descentcore.hessian import Hessian, Operator
 
 
 def dots(a: Array, b: Array) -> Array:
@@ -49,6 +49,15 @@ class Subproblem(ABC):
     def newton_step(self, on: Array, g: Array, units: Array, bend: Array, tol: float) -> Array:
         """Solve for g on the groups `on` with H + the norms' Hessian, bend (I - unit unitᵀ)."""
 
+    def direct_step(self, solve: Operator, on: Array, g: Array) -> Array:
+        """`newton_step`, given a solver for the groups `on`."""
+        result, step = np.zeros(g.shape), solve(g[on].ravel())
+        v = self.v[on].ravel()
+        if g.shape[1] == 1 and len(v) > 30:  # below that, factoring again is as quick, and safer
+            step = _stopping_at_zero(solve, step, v, np.sign(v) * (self.lammies[on] > 0))
+        result[on] = step.reshape(-1, g.shape[1])
+        return result
+
     def minimise(self, tol: float, allowed: float) -> None:
         """Cut `residual` to `tol` times its first value, and `miss` to `allowed`."""
         first = self.residual()
@@ -56,7 +65,7 @@ class Subproblem(ABC):
         def target() -> float:
             return min(tol * first, self.residual() / max(1, self.miss() / allowed))
 
-        for _ in range(20):
+        for _ in range(5):
             self.explore(target())
             if self.residual() > target():
                 self.polish(target())
@@ -102,3 +111,25 @@ class Subproblem(ABC):
                 self.gained += gain
                 return t >= first
         return False
+
+
+def _stopping_at_zero(solve: Operator, step: Array, v: Array, signs: Array) -> Array:
+    """Follow v - step, but fix each weight that reaches zero and go on with the rest.
+
+    Fixing a weight is a rank-one change to H⁻¹, so nothing is factored again.
+    """
+    taken, free = np.zeros(len(v)), np.ones(len(v))
+    changes = np.empty((len(v), len(v)))
+    for count in range(len(v)):
+        zero_at = np.where(step * signs > 0, (v - taken) / step, np.inf)
+        j = int(zero_at.argmin())
+        if not zero_at[j] < 1:
+            return taken + step
+        taken += zero_at[j] * step
+        column = (solve(np.eye(1, len(v), j)[0]) - changes[:count, j] @ changes[:count]) * free
+        taken[j], free[j] = v[j], 0
+        if not column[j] > 0:
+            break
+        step = (1 - zero_at[j]) * (step - column * (step[j] / column[j])) * free
+        changes[count] = column / np.sqrt(column[j])
+    return taken

@@ -124,7 +124,7 @@ def explain(result: Result) -> str:
             " exists; a penalty (an L2 or L1 model with lammy > 0) would give one."
         )
     why = {
-        "budget": "the budget ran out (raise maxPasses, or use solver='auto')",
+        "budget": "the budget ran out (see maxPasses)",
         "stalled": "rounding stopped its progress",
         "diverged": "the solver diverged",
     }[result.outcome]

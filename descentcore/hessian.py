@@ -1,6 +1,7 @@
 """The Hessian XᵀDX + λI of a smooth problem, and ways to solve with it."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -107,13 +108,13 @@ class Hessian:
         typical = H.diagonal().reshape(self.shape).mean(axis=1) / self.k
         return np.diag(np.sqrt(typical)).repeat(self.k, axis=1)
 
-    def solver(self) -> Operator:
-        """g -> H⁻¹g, to rounding if that can be had."""
+    def solver(self, tol: float = 1e-13) -> Operator:
+        """g -> H⁻¹g: directly, or for a large H by iterating to `tol`."""
         if self.size <= DIRECT_LIMIT:
             return self.inverse()
         scale = self.diagonal()
         scale[scale == 0] = 1
-        return lambda g: conjugate_gradient(self.times, g, lambda r: r / scale, 1e-13, 2000)
+        return lambda g: conjugate_gradient(self.times, g, lambda r: r / scale, tol, 4000)
 
     def _blocks(self, width: int, densified: bool = False) -> Iterator[tuple[Matrix, Curvature]]:
         n = self.data.n
@@ -186,15 +187,15 @@ def cholesky_solve(factor: Array, g: Array) -> Array:
     return dtrsv(factor, dtrsv(factor, g, trans=1))
 
 
-def damped_solve(H: Array, g: Array) -> Array:
-    """H⁻¹g with H's diagonal raised just enough to factor it. H may be singular."""
+def damped_solver(H: Array) -> Operator:
+    """g -> H⁻¹g with H's diagonal raised, in place, just enough to factor it. H may be singular."""
     diagonal = H.diagonal() + 1e-300
     for damping in (1e-13, 1e-9, 1e-5, 1e-1):
         H.flat[:: len(H) + 1] = diagonal * (1 + damping)
         factor = cholesky(H)
         if factor is not None:
-            return cholesky_solve(factor, g)
-    return g / diagonal
+            return partial(cholesky_solve, factor)
+    return lambda g: g / diagonal
 
 
 def conjugate_gradient(

@@ -1,6 +1,7 @@
 """The problem that every solver is given: minimise F(w) = Σ_i loss(x_iᵀw + b, y_i) + r(w)."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -179,6 +180,11 @@ class Problem:
     def on(self, data: Data) -> "Problem":
         """The same targets, loss and penalty on other columns."""
         return self if data is self.data else Problem(data, self.y, self.loss, self.weight_penalty)
+
+    def with_lammy(self, lammy: float) -> "Problem":
+        penalty = copy(self.weight_penalty)
+        penalty.lammy = lammy
+        return Problem(self.data, self.y, self.loss, penalty)
 
     def zeros(self) -> Array:
         return np.zeros(self.shape)

@@ -65,10 +65,19 @@ def test_large_dense_problems(kind, wild, bias):
 
 
 @pytest.mark.parametrize("kind", [leastSquaresL1, logRegL1])
-def test_large_wide_problems(kind):
+@pytest.mark.parametrize("share", [1e-2, 1e-5])
+def test_large_wide_problems(kind, share):
     X, y = large(kind, 250, 1500, 1)
-    model = kind(kind().lammy_max(X, y) / 100).fit(X, y)
+    model = kind(kind().lammy_max(X, y) * share).fit(X, y)
     assert model.result.converged and residual(model, X, y) < 1e-4
+
+
+def test_wide_ridge_in_mixed_units_matches_the_closed_form():
+    X, y = large(leastSquaresL2, 40, 2600, 1)
+    X *= np.geomspace(1e-3, 1e3, 2600)
+    model = leastSquaresL2(bias=False).fit(X, y)
+    assert model.result.converged
+    assert model.result.f == pytest.approx(y @ np.linalg.solve(X @ X.T + np.eye(40), y) / 2)
 
 
 @pytest.mark.parametrize(
