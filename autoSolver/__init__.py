@@ -1,7 +1,6 @@
 """The fast methods behind solver="auto", chosen by the problem's shape and by their progress."""
 
-import math
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -15,7 +14,7 @@ from descentcore.arrays import Array
 from descentcore.certificate import solve
 from descentcore.driver import Result, Step
 from descentcore.losses import Squares
-from descentcore.problem import Data, Problem
+from descentcore.problem import Problem
 
 BUDGET = 200_000  # passes
 

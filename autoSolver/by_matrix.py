@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from autoSolver.subproblem import Subproblem, norms
+from autoSolver.subproblem import CHEAP, Subproblem, norms
 from descentcore.arrays import Array
 from descentcore.compiled import compiled
 from descentcore.hessian import Operator, cholesky_solve, damped_solver, triangular
@@ -17,7 +17,7 @@ SMALL_DATA = 50_000  # entries times classes, up to which nothing waits for the 
 class ByGram(Subproblem):
     def prepare(self) -> None:
         self.H, self.width = self.hessian.matrix(self.entries), self.v.shape[1]
-        self.cheap = len(self.H) <= 150  # Newton steps then cost too little to count
+        self.cheap = len(self.H) <= CHEAP
         self.L = self.H.diagonal() + 1e-300
         if self.width > 1:  # Gershgorin's bound on each block
             self.L = np.abs(self.blocks(self.H)).sum(axis=2).max(axis=1) + 1e-300

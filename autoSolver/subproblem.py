@@ -12,6 +12,8 @@ import numpy as np
 from descentcore.arrays import Array, length
 from descentcore.hessian import Hessian, Operator
 
+CHEAP = 150  # unknowns up to which a Newton step costs too little to count
+
 
 def dots(a: Array, b: Array) -> Array:
     return (a * b)[:, 0] if a.shape[1] == 1 else np.einsum("ij,ij->i", a, b)
@@ -53,7 +55,7 @@ class Subproblem(ABC):
         """`newton_step`, given a solver for the groups `on`."""
         result, step = np.zeros(g.shape), solve(g[on].ravel())
         v = self.v[on].ravel()
-        if g.shape[1] == 1 and len(v) > 30:  # below that, factoring again is as quick, and safer
+        if g.shape[1] == 1 and len(v) > CHEAP:  # below that, factoring again is quick, and safer
             step = _stopping_at_zero(solve, step, v, np.sign(v) * (self.lammies[on] > 0))
         result[on] = step.reshape(-1, g.shape[1])
         return result

@@ -106,6 +106,8 @@ OTHERS = {
     "logistic L2, dense, bias": Workload(lm.logRegL2, dense, 1, True),
     "logistic L2, sparse, bias": Workload(lm.logRegL2, text, 1, True),
     "logistic L2, sparse, λ/100": Workload(lm.logRegL2, text, 0.01),
+    "logistic L1, sparse, λ/100": Workload(lm.logRegL1, text, 1 / 10_000),
+    "lasso, wide, λ/100": Workload(lm.leastSquaresL1, regression, 1 / 10_000),
     "lasso, wide, bias": Workload(lm.leastSquaresL1, regression, 1 / 100, True),
     "softmax L2, MNIST, λ/100": Workload(sc.softmaxClassifierL2, mnist, 0.01),
     "softmax L2, sparse, λ/100": Workload(sc.softmaxClassifierL2, lambda: text(k=8), 0.01),

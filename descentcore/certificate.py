@@ -54,7 +54,8 @@ def certify(problem: Problem, w: Array, theta: Array | None = None) -> tuple[flo
         gap += problem.loss.gap(z, problem.y, loss, scale * theta)
     score_error = EPS * length(data.raw_norms @ np.abs(uncentred.reshape(len(w), -1)))
     curvature = 1.0 if isinstance(problem.loss, Squares) else min(0.5, 2 * size)
-    gap = max(gap, 0.0) + curvature * score_error**2 + 32 * EPS * f
+    # What was forgiven costs its product with w - w*, for which a thousandth more is allowed.
+    gap = 1.001 * max(gap, 0.0) + curvature * score_error**2 + 32 * EPS * f
     return f, gap if gap < f else f  # F* ≥ 0, so F itself is a bound
 
 

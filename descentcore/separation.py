@@ -31,7 +31,7 @@ def is_separable(problem: Problem, w: Array, doubt: float) -> bool | None:
         return False
     if w.size > DIRECT_LIMIT:
         margins = _margins(problem, wrong)
-        return _can_rise(margins @ sparse.diags_array(1 / _lengths(margins, axis=0)))
+        return _can_rise(scale_rows(margins.T, 1 / _lengths(margins, axis=0)).T)
 
     # The direction lies in the null space of the other margins, which is mostly empty.
     held = (wrong & ~free) / (slopes.shape[1] if is_softmax else 2)

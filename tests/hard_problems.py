@@ -126,7 +126,7 @@ def optimality_residual(model, X, y):
 
 
 def by_scikit_learn(model, X, y):
-    """(w, b) from scikit-learn, or None where it has no such model."""
+    """(w, b) from scikit-learn, or None where it has no such model or gives up."""
     (loss, penalty), lammy = kinds(model), model.lammy
     shared = {"fit_intercept": model.bias}
     if loss == "squares":
@@ -146,7 +146,10 @@ def by_scikit_learn(model, X, y):
         )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        peer.fit(X, y)
+        try:
+            peer.fit(X, y)
+        except ValueError:  # its saga overflows on wild scales
+            return None
     return peer.coef_.T, peer.intercept_
 
 

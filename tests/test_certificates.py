@@ -7,9 +7,23 @@ from hard_problems import optimality_residual as residual
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.optimize import linprog
 
-from linearModels import SOLVERS, leastSquares, leastSquaresL1, leastSquaresL2, logRegL1, logRegL2
-from softmaxClassifier import softmaxClassifierGL1, softmaxClassifierL1, softmaxClassifierL2
+from linearModels import (
+    SOLVERS,
+    leastSquares,
+    leastSquaresL1,
+    leastSquaresL2,
+    logReg,
+    logRegL1,
+    logRegL2,
+)
+from softmaxClassifier import (
+    softmaxClassifier,
+    softmaxClassifierGL1,
+    softmaxClassifierL1,
+    softmaxClassifierL2,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +32,7 @@ def no_compiling(monkeypatch, request):
         monkeypatch.setenv("DESCENTLAB_NUMBA", "0")
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", [*range(100), 1233, 1616, 2173, 2454, 6078, 9613])
 def test_hard_problems_converge_and_no_gap_understates_the_error(seed):
     outcome, false_certificates = examine(seed)
     assert outcome in ("converged", "no optimum") and not false_certificates
@@ -31,6 +45,16 @@ def test_the_optimality_conditions_hold(seed):
     model = fit_quietly(case.model, case.stored, case.y, tol=1e-12)
     assert model.result.outcome in ("converged", "no optimum")
     assert model.result.outcome == "no optimum" or residual(model, case.X, case.y) < 1e-5
+
+
+@given(st.integers(0, 10**6), st.sampled_from([logReg, softmaxClassifier]))
+def test_no_optimum_is_reported_exactly_when_a_linear_program_separates(seed, kind):
+    rng = np.random.default_rng(seed)
+    X, y = rng.integers(-1, 2, size=(12, 3)), np.append([0, 1], rng.integers(2, size=10))
+    margins = np.column_stack([X, np.ones(12)]) * (2 * y - 1)[:, None]
+    best = linprog(-margins.sum(axis=0), -margins, np.zeros(12), bounds=(-1, 1)).fun
+    outcome = fit_quietly(kind(), X, y).result.outcome
+    assert outcome == ("no optimum" if best < -1e-6 else "converged")
 
 
 @pytest.mark.parametrize("seed", range(10))

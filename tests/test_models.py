@@ -82,6 +82,12 @@ def test_a_rare_category_separates_large_data():
         logReg().fit(A, labels)
 
 
+def test_partial_separation_is_found_among_thousands_of_sparse_columns():
+    A = sparse.vstack([sparse.eye(3000), sparse.eye(20, 3000)])
+    with pytest.warns(ConvergenceWarning, match="no finite optimum"):
+        logReg(bias=False).fit(A, np.arange(3020) < 3000)
+
+
 def test_an_outlier_is_not_mistaken_for_separation():
     model = logReg().fit([[1], [2], [3], [4], [1e9]], [0, 1, 0, 1, 1])
     assert model.w[0] == pytest.approx(0.908184, rel=1e-5)

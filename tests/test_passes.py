@@ -135,7 +135,7 @@ def test_the_theory_schedule_zeroes_the_scale_without_harm():
 
 
 def test_sag_remembers_one_number_per_example():
-    wide = sparse.eye_array(150, 20_000, format="csr")
+    wide = sparse.eye(150, 20_000, format="csr")
     tracemalloc.start()
     iterate(logRegL2().problem(wide, y[:150]), sg.sag_steps, 2)
     peak = tracemalloc.get_traced_memory()[1]

@@ -22,6 +22,7 @@ NAMES = {
     "cd-uniform": "uniform sampling with 1/L_j",
     "cd-cyclic": "cyclic order",
     "cd-greedy": "greedy order",
+    "cd-greedy-free": "greedy, if choosing were free",
     "findMin": "L2 by findMin",
     "proxGrad": "L1 by proxGradL1",
     "proxGrad-group": "group L1 by proxGradGL1",

@@ -1,5 +1,7 @@
 """Section 2.1: coordinate descent."""
 
+from collections.abc import Iterator
+from itertools import islice
 from timeit import repeat
 
 import numpy as np
@@ -7,6 +9,7 @@ from matplotlib.axes import Axes
 
 import coordinateDescent as cd
 from descentcore.arrays import Array, dense, scale_rows
+from descentcore.driver import Step
 from descentcore.problem import Problem
 from descentlab.questions.answer import (
     Answer,
@@ -27,10 +30,20 @@ RANDOM_RULES = ("cd-lc", "cd-lipschitz", "cd-uniform")
 MAX_HESSIAN = 1000  # the local rates need a d x d matrix
 MAX_POINTS = 500  # coordinates drawn in a panel
 DRAWS = 200_000
+MAX_GREEDY_WORK = 5e9  # entries of X read by a greedy run of d updates a pass
 
 GRADIENT_DESCENT = Solver(
     lambda p, w, _: fixed_steps(p.funObj, w, 1 / (cd.full_lipschitz(p.X, p.lammy) or 1)), 0
 )
+
+
+def greedy_for_free(problem: Problem, w: Array, _: object) -> Iterator[Step]:
+    """The greedy rule, charged only for its updates: d of them to a pass, like the others."""
+    for step in islice(cd.greedy_steps(problem, w), 0, None, len(w)):
+        yield step._replace(passes=step.passes / len(w))
+
+
+GREEDY_FOR_FREE = Solver(greedy_for_free, 0)
 
 
 def cached_updates(lab: Lab) -> Answer:
@@ -123,14 +136,16 @@ def uniform_sampling(lab: Lab) -> Answer:
 
 def all_rules(lab: Lab) -> Answer:
     problem = lab.logistic(ones=True)
-    greedy, cyclic = lab.run("cd-greedy", problem, own=True), lab.run("cd-cyclic", problem)
+    affordable = problem.data.size * problem.data.d * lab.passes <= MAX_GREEDY_WORK
+    free = affordable and lab.run("cd-greedy-free", problem, own=True, solver=GREEDY_FOR_FREE)
+    greedy, cyclic = lab.run("cd-greedy", problem, own=not free), lab.run("cd-cyclic", problem)
     randoms = [lab.run(key, problem) for key in RANDOM_RULES]
     L = cd.Coordinates(problem, problem.zeros()).L
     rates = lab.known("rates", lambda: predicted_rates(lab, problem, L))
 
     widths = [2, 1] if rates is None else [2, 1, 1]
     figure, axes = lab.figure(len(widths), width_ratios=widths)
-    draw_gaps(axes[0], [*randoms, cyclic, greedy])
+    draw_gaps(axes[0], [*randoms, cyclic, greedy, free or None])
     shown = spread(L)
     axes[1].plot(np.linspace(1, len(L), len(shown)), L[shown], "k.", ms=6)
     axes[1].set(title="Curvature $L_j$", xlabel="coordinates, sorted")
@@ -145,8 +160,10 @@ def all_rules(lab: Lab) -> Answer:
         sentences.append(judge_rates(randoms, rates))
     if len(L) > MAX_HESSIAN:
         sentences.append(f"The local rates are left out beyond {MAX_HESSIAN:,} coordinates.")
-    sentences.append(versus(greedy, cyclic, "paying a full gradient per update, "))
-    return Answer(greedy, figure, sentences)
+    closing = versus(greedy, cyclic, "paying a full gradient per update, ")
+    if free and cyclic and greedy:
+        closing += f" If choosing cost nothing, its gap would be {free.gap_text}."
+    return Answer(free or greedy, figure, [*sentences, closing])
 
 
 def predicted_rates(lab: Lab, problem: Problem, L: Array) -> Array | None:

@@ -104,10 +104,12 @@ class Comparison:
             high = min(max(start, low), max(2.5 * np.median([e[-1] for e in errors]), 0.1 * start))
             margin = 0.05 * (high - low) or 0.01
             axes[2].set(ylabel=self._error_name, ylim=(low - margin, high + margin))
-        # Passing the lines keeps a name that starts with an underscore.
         labels = [style.plain(_label(name, runs[0])) for name, runs in self.curves.items()]
         columns = 5 if max(map(len, labels)) < 18 else 4
-        figure.legend(axes[0].lines, labels, loc="outside lower center", ncols=columns)
+        blanks = [""] * len(labels)  # older matplotlib drops a name that starts with an underscore
+        legend = figure.legend(axes[0].lines, blanks, loc="outside lower center", ncols=columns)
+        for text, label in zip(legend.get_texts(), labels, strict=False):
+            text.set_text(label)
         return figure
 
     def _draw_runs(

@@ -33,6 +33,7 @@ LOOKS = {
     "cd-uniform": ("#009E73", "o"),
     "cd-cyclic": ("#CC79A7", "D"),
     "cd-greedy": ("#882255", "v"),
+    "cd-greedy-free": ("#5D3A00", "1"),
     "sgd": ("#56B4E9", "P"),
     "sgd-theory": ("#AA3377", "v"),
     "sgd-constant": ("#DDAA33", "s"),
