@@ -32,7 +32,7 @@ def newton_steps(
     rough = RoughSolver(rng, limit=4000 if quadratic and not _is_wide(problem) else 250)
     solve, decrement, dual = None, np.inf, None
     while True:
-        g = data.gradient(at.slopes) + problem.lammies * at.w
+        g = data.recall(Data.gradient, at.slopes) + problem.lammies * at.w
         passes += 1
         if exact:
             guess = 10 * decrement  # a step to spare is cheap here, and doubles w's digits
@@ -55,8 +55,8 @@ def newton_steps(
             step -= step.mean(axis=1, keepdims=True)
         passes += hessian.passes
 
-        change, decrement = data.scores(step), abs(float(np.vdot(g, step)))
-        dual = at.slopes + curvature.times(change) if exact else None
+        change, decrement = data.scores(step) if exact else None, abs(float(np.vdot(g, step)))
+        dual = None if change is None else at.slopes + curvature.times(change)
         before, at = at, search(problem, at, step, change, -decrement)
         stalled = progress.stalled(before, at, decrement)
         if exact and stalled:

@@ -52,9 +52,9 @@ def preconditioner(hessian: Hessian, rng: np.random.Generator) -> tuple[Operator
         H = sample.matrix()
         hessian.passes += sample.data.n / data.n * size**2 / (4 * hessian.size)
         H.flat[:: size + 1] += 1e-5 * H.diagonal() + (H.diagonal() == 0)
+        if shared:
+            return _inverse(H), 4 * cost  # inverting runs at a fraction of BLAS speed
         factor = cholesky(H)
-        if factor is not None and shared:
-            return np.linalg.inv(H).dot, 2 * cost
         if factor is not None:
             return lambda r, U=factor: cholesky_solve(U, r.ravel()).reshape(r.shape), cost
     # Mostly λ: the full diagonal would spread out the many eigenvalues that equal λ.
@@ -64,6 +64,19 @@ def preconditioner(hessian: Hessian, rng: np.random.Generator) -> tuple[Operator
     scale = per_row(hessian.ridge, diagonal) + 0.01 * diagonal
     scale[scale == 0] = 1
     return lambda r: r / scale, 10
+
+
+def _inverse(H: Array) -> Operator:
+    """H⁻¹ written out, as it will meet many columns at once. Unused features are left out."""
+    used, scale = np.count_nonzero(H, axis=1) > 1, 1 / np.sqrt(H.diagonal())[:, None]
+    inverse = np.linalg.inv((H * scale * scale.T)[used][:, used]).astype(np.float32)
+
+    def precondition(r: Array) -> Array:
+        x = r * scale
+        x[used] = inverse @ x[used].astype(np.float32)
+        return x * scale
+
+    return precondition
 
 
 def _relative_curvature(hessian: Hessian) -> Array:

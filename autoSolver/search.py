@@ -20,19 +20,21 @@ def point_at(problem: Problem, w: Array, z: Array | None = None) -> Point:
     return Point(w, z, loss + problem.penalty.value(w), slopes)
 
 
-def search(problem: Problem, at: Point, step: Array, change: Array, predicted: float) -> Point:
+def search(
+    problem: Problem, at: Point, step: Array, change: Array | None, predicted: float
+) -> Point:
     """A better point along `step`, which changes the scores by `change`; `at` if there is none.
 
-    `predicted` is the change in F that first derivatives promise for the whole step.
+    `predicted` is the change in F that first derivatives promise for the whole step. With no
+    `change`, the new scores are computed afresh: less exact, but the certificate can reuse them.
     """
-    t = 1.0
-    while t > 1e-20:
-        new = point_at(problem, at.w + t * step, at.z + t * change)
-        if new.f - at.f <= ARMIJO * t * predicted + 16 * EPS * at.f:
-            break
+    t, new = 1.0, point_at(problem, at.w + step, None if change is None else at.z + change)
+    change = new.z - at.z if change is None else change
+    while not new.f - at.f <= ARMIJO * t * predicted + 16 * EPS * at.f:
         t /= 2  # no parabola: where a class flips, F rises like a wall
-    else:
-        return at
+        if t < 1e-20:
+            return at
+        new = point_at(problem, at.w + t * step, at.z + t * change)
     # A parabola gives half of what is promised. More means that the curvature is fading, as it
     # does while classes move apart, and that a longer step is better, unless it undoes a zero.
     fading = new.f - at.f < 0.6 * predicted < -1e-12 * at.f
