@@ -44,6 +44,6 @@ def _centred_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iter
         w, passes = yield from dual_ascent_steps(problem, w, rng)
     elif cold and tall and not isinstance(problem.loss, Squares):
         w, passes = head_start(problem, w, method)
-    elif cold and not problem.is_smooth and w.size > FIRST_SET:
+    elif cold and not problem.is_smooth and w.size > FIRST_SET and not data.mostly_empty:
         w, passes = yield from lowering_lammy(problem, w)
     yield from method(problem, w, passes)

@@ -79,7 +79,7 @@ class BySparseColumns(ByColumns):
         earlier: deque[tuple[Array, Array]] = deque(maxlen=4)
         for sweeps in range(200):
             earlier.append((v.copy(), u.copy()))
-            if self.sweep(u, self.rng.permutation(len(v))) <= target / 2:
+            if self.sweep(u, self.rng.permutation(len(v))) <= target:
                 break
             if sweeps % 2:
                 moves, changes = (np.array(part) for part in zip(*earlier, strict=True))

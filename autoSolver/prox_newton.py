@@ -86,7 +86,7 @@ def _working_set(problem: Problem, at: Point, pull: Array, lammies: Array, take_
         kept = (norms(at.w.reshape(-1, width)) > 0) | (lammies == 0)
         used, wanting = np.count_nonzero(kept), np.count_nonzero((pull > lammies) & ~kept)
         # Sparse columns cost only their non-zeros, where a matrix costs its size squared.
-        first = FIRST_SET * (30 if data.size < 0.05 * data.n * data.d else 1) // width
+        first = FIRST_SET * (30 if data.mostly_empty else 1) // width
         size = used + min(max(first, used // per_feature**0.3, 5), 2 * wanting + used // 10 + 10)
         distance = np.where(kept, -np.inf, (lammies - pull) / data.norms.repeat(per_feature))
         groups = np.flatnonzero(kept | (pull >= min(problem.lammy, pull.max()) / 2))

@@ -21,6 +21,7 @@ class Data:
         self.n, self.d = X.shape
         self.is_sparse = sparse.issparse(X)
         self.size = X.nnz if self.is_sparse else X.size
+        self.mostly_empty = self.size < 0.05 * self.n * self.d
         self._products: dict[object, tuple[Array, Array]] = {}
 
     def scores(self, w: Array) -> Array:
