@@ -59,7 +59,7 @@ def newton_steps(
         dual = None if change is None else at.slopes + curvature.times(change)
         before, at = at, search(problem, at, step, change, -decrement)
         stalled = progress.stalled(before, at, decrement)
-        if exact and stalled:
+        if exact and (stalled or (quadratic and progress.steps > ROUGH_STEPS)):
             return
         if not exact and (stalled or rough.struggling or progress.steps > patience):
             if _is_wide(problem):

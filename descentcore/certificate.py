@@ -43,11 +43,11 @@ def certify(problem: Problem, w: Array, theta: Array | None = None) -> tuple[flo
         theta = problem.loss.feasible(theta, problem.y)
         size = length(theta)
 
-    # v cannot be known more finely than rounding allows, so that much of its miss is forgiven.
+    # v cannot be known more finely than rounding allows, so a miss below that is forgiven.
     v = data.recall(Data.gradient, theta)
     wanted = problem.penalty.subgradient(w, v)
     miss, noise = v + wanted, per_row(data.noise, w) * size
-    v = miss - np.minimum(np.maximum(miss, -noise), noise) - wanted
+    v = np.where(np.abs(miss) <= noise, -wanted, v)
 
     scale, gap = problem.penalty.gap(w, v)
     if scale < 1 or theta is not slopes:

@@ -32,7 +32,7 @@ def no_compiling(monkeypatch, request):
         monkeypatch.setenv("DESCENTLAB_NUMBA", "0")
 
 
-@pytest.mark.parametrize("seed", [*range(100), 1233, 1616, 2173, 2454, 6078, 9613])
+@pytest.mark.parametrize("seed", [*range(100), 1233, 1616, 2173, 2454, 6078, 9613, 15544])
 def test_hard_problems_converge_and_no_gap_understates_the_error(seed):
     outcome, false_certificates = examine(seed)
     assert outcome in ("converged", "no optimum") and not false_certificates
