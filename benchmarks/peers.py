@@ -26,6 +26,7 @@ from workloads import HEADLINE, OTHERS, Workload
 from tests.hard_problems import fit_quietly, kinds, loss_and_slopes, penalty_value
 
 TARGET = 1e-6
+BLANK = {"color": "white", "pad": 0}  # behind a label that meets the goal line
 TOLERANCES = 10 ** np.arange(-1, -12, -0.5)
 Peer = Callable[[float, int], Any]  # (tolerance, threads) -> an estimator
 
@@ -145,7 +146,10 @@ def draw(ratios: dict[str, float]) -> None:
     figure = Figure(figsize=(8, 0.36 * len(ratios) + 1), layout="constrained")
     axes = figure.subplots()
     colours = ["#0072B2" if name in HEADLINE else "#9ECAE1" for name in ratios]
-    axes.bar_label(axes.barh(list(ratios), list(ratios.values()), color=colours), fmt=" %.1fx")
+    bars = axes.barh(list(ratios), np.array([*ratios.values()]) - 1, left=1, color=colours)
+    axes.bar_label(bars, [f"{ratio:.1f}x" for ratio in ratios.values()], padding=3, bbox=BLANK)
+    axes.set(xscale="log", xlim=(0.3, 2 * max(ratios.values())))
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.axvline(2, color="black", linestyle="--", linewidth=1, zorder=0)
     axes.set_xlabel("fastest peer's time / ours (dashed: the goal of 2x)")
     axes.invert_yaxis()
