@@ -1,4 +1,4 @@
-"""The line search of both Newton methods. It works on the scores, so a trial never reads X."""
+"""The line search of both Newton methods. It works on the scores, so backtracking never reads X."""
 
 from typing import NamedTuple
 

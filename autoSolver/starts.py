@@ -20,9 +20,7 @@ THINNING = 8  # a head start looks at one row in this many
 
 def lowering_lammy(problem: Problem, w: Array) -> Generator[Step, None, tuple[Array, float]]:
     """Approach a tiny λ through larger ones, so that far too many weights never become non-zero."""
-    at, passes = point_at(problem, w), 0.0
-    top = problem.penalty.lammy_max(problem.data.recall(Data.gradient, at.slopes))
-    ratio = top / 100 / problem.lammy
+    ratio, passes = problem.lammy_max() / 100 / problem.lammy, 0.0
     stages = min(12, round(math.log(max(1, min(ratio, 1e30)), 4)))
     for stage in range(stages, 0, -1):
         eased = problem.with_lammy(problem.lammy * ratio ** (stage / stages))

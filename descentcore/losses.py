@@ -169,6 +169,11 @@ def softmax(z: Array) -> Array:
     return exps / exps.sum(axis=-1, keepdims=True)
 
 
+def likeliest(z: Array) -> Array:
+    """Each example's predicted class, counting from 0, from one score or from one per class."""
+    return z.argmax(axis=1) if z.ndim == 2 else (z > 0).astype(int)
+
+
 def _negative_entropy(others: Array, wrong: Array) -> float:
     """Σ p log p, given the other classes' p and their sums."""
     own = (1 - wrong) * np.log1p(-np.minimum(wrong, 1 - 1e-16))

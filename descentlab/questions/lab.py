@@ -19,6 +19,7 @@ from descentcore.arrays import Array, dense, with_ones
 from descentcore.checks import InputError, find_classes
 from descentcore.compiled import can_compile
 from descentcore.driver import Reading, Result, Step, drive
+from descentcore.losses import likeliest
 from descentcore.problem import Problem
 from descentlab.datasets import Dataset, load_dataset
 from descentlab.progress import Progress
@@ -191,7 +192,7 @@ class Lab:
             if X is not None:
                 with np.errstate(all="ignore"):  # a diverged w
                     z = X @ w[ones:] + w[:ones].sum()
-                guesses = classes[z.argmax(axis=1) if z.ndim == 2 else (z > 0).astype(int)]
+                guesses = classes[likeliest(z)]
                 found[f"{name}_error"] = float(np.mean(guesses != y))
         if w.ndim == 2:
             found |= {"nonzeros": int((w != 0).sum()), "features_used": int(w.any(axis=1).sum())}

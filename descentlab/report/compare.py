@@ -7,7 +7,6 @@ import zlib
 from argparse import Namespace
 from collections.abc import Callable, Mapping
 from copy import copy
-from importlib.util import find_spec
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
@@ -19,9 +18,11 @@ import softmaxClassifier as sm
 from descentcore.arrays import Array
 from descentcore.checks import InputError, check_count, check_number
 from descentcore.compiled import can_compile
+from descentcore.losses import likeliest
 from descentcore.problem import Data, Problem
 from descentlab.datasets import Dataset, load_dataset
 from descentlab.progress import Progress
+from descentlab.questions import IS_STARTER
 from descentlab.race import Race, Run, one_thread, takes_funObj
 
 if TYPE_CHECKING:  # matplotlib loads late, so that a bad file is refused at once
@@ -180,7 +181,7 @@ def _entrants(solvers: Any, problem: Problem, notes: list[str]) -> dict[str, lm.
 
 def _usual_solvers(problem: Problem, notes: list[str]) -> list[str]:
     names = [name for name, solver in lm.SOLVERS.items() if solver.fits(problem)]
-    if not find_spec("autoSolver"):
+    if IS_STARTER:
         names.remove("auto")
     # The clock is read between passes, and an AdaGrad step touches every weight.
     work = problem.data.n * math.prod(problem.shape)
@@ -192,7 +193,7 @@ def _usual_solvers(problem: Problem, notes: list[str]) -> list[str]:
 
 def _yardstick(problem: Problem, notes: list[str]) -> tuple[float, float, float]:
     """F* (NaN if there is none), what gaps are relative to, and the least gap that means much."""
-    if not find_spec("autoSolver"):
+    if IS_STARTER:
         notes.append("A starter folder cannot certify F*, so the figure shows the objective.")
         return math.nan, math.nan, math.nan
     from autoSolver import optimum
@@ -224,12 +225,7 @@ def _validator(model: Any, dataset: Dataset, problem: Problem) -> Callable[[Arra
         return lambda w: float(np.mean((held_out.scores(w) - y) ** 2))
     classes = np.unique(dataset.y)
     truth = np.where(np.isin(y, classes), np.searchsorted(classes, y), -1)
-
-    def error(w: Array) -> float:
-        z = held_out.scores(w)
-        return float(np.mean((z.argmax(axis=1) if z.ndim == 2 else z > 0) != truth))
-
-    return error
+    return lambda w: float(np.mean(likeliest(held_out.scores(w)) != truth))
 
 
 def command(args: Namespace) -> int:
