@@ -19,6 +19,15 @@ def dense(X: Matrix) -> Array:
     return X.toarray() if sparse.issparse(X) else X
 
 
+def tidy_rows(X: Matrix) -> Matrix:
+    """Sparse X as float64 CSR with sorted, distinct entries. X itself is unchanged."""
+    X = sparse.csr_array(X.astype(float, copy=False))
+    if not X.has_canonical_format:
+        X = X.tocsc().tocsr()  # a sorted copy, in half the time that sorting takes
+        X.sum_duplicates()
+    return X
+
+
 def squared(X: Matrix) -> Matrix:
     """X with each entry squared."""
     if sparse.issparse(X):

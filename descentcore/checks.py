@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from descentcore.arrays import Array, Matrix
+from descentcore.arrays import Array, Matrix, tidy_rows
 
 MAX_WEIGHTS = 50_000_000  # features x classes; the solvers hold a few dozen such arrays
 MAX_SCORES = 100_000_000  # examples x classes
@@ -83,10 +83,7 @@ def check_matrix(X: Any, name: str = "X") -> Matrix:
     if sparse.issparse(X):
         if X.dtype.kind == "c":
             raise InputError(f"{name} must be an array of real numbers (found {X.dtype}).")
-        X = sparse.csr_array(X.astype(float, copy=False))
-        if not X.has_canonical_format:
-            X = X.tocsc().tocsr()  # a sorted copy, in half the time that sorting takes
-            X.sum_duplicates()
+        X = tidy_rows(X)
     elif not X.flags.forc:
         X = np.ascontiguousarray(X)
     check_finite(X, name)

@@ -1,0 +1,1 @@
+"""What the ten models share: their base classes and the table of solvers."""
