@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from descentcore.checks import InputError
-from descentlab import load_dataset, readers
+from descentlab import load_dataset
+from descentlab.datasets import formats
 
 pd = pytest.importorskip("pandas")
 pytest.importorskip("sklearn")
@@ -205,7 +206,7 @@ def test_libsvm_validation_shares_the_training_columns(load):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_size_limit_counts_unpacked_text(load, monkeypatch, pack):
-    monkeypatch.setattr(readers, "MAX_TEXT_BYTES", 1000)
+    monkeypatch.setattr(formats, "MAX_TEXT_BYTES", 1000)
     with pytest.raises(InputError, match="more than the limit"):
         load(pack(SVM.encode() * 100))
 

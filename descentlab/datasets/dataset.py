@@ -1,18 +1,15 @@
-"""The bundled data sets, and the one way in for a user's own files."""
+"""The arrays of a data set, checked against each other."""
 
-import os
-import re
-from pathlib import Path
+import zlib
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from descentcore.arrays import Array, Matrix, dense
 from descentcore.checks import InputError, as_floats, check_labels, check_matrix
-from descentlab.readers import read_files
 
-_PACKAGE = Path(__file__).resolve().parent
-DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent / "data"
+MAX_CATEGORIES = 50  # a column with more different values than this is not taken for a category
 
 
 class Dataset(dict[str, Any]):
@@ -57,6 +54,17 @@ class Dataset(dict[str, Any]):
         held_out = "" if self.Xvalid is None else f", {self.Xvalid.shape[0]:,} validation rows"
         return f"<Dataset {self.name}: {self.X.shape[0]:,} x {self.X.shape[1]:,}{held_out}>"
 
+    @property
+    def digest(self) -> str:
+        """Eight hex digits that tell these arrays from others."""
+        crc = 0
+        for array in (self[key] for key in ("X", "y", "Xvalid", "yvalid") if key in self):
+            crc = zlib.crc32(repr(array.shape).encode(), crc)
+            parts = [array.data, array.indices, array.indptr] if sparse.issparse(array) else [array]
+            for part in parts:
+                crc = zlib.crc32(part.ravel(order="K"), crc)
+        return f"{crc:08x}"
+
     def two_class(self) -> "Dataset":
         """The bundled letter as A to M (+1) against N to Z (-1); any other data as it is."""
         if self.name != "letter" or self.y.dtype == float:
@@ -89,69 +97,10 @@ def _check_same_coding(y: Array, yvalid: Array) -> None:
         )
 
 
-def standardize_cols(X: Matrix, mu: Any = None, sigma: Any = None) -> tuple[Array, Array, Array]:
-    """((X - mu) / sigma, mu, sigma). Pass the training set's mu and sigma for other rows.
-
-    A constant column becomes zeros. The result is dense.
-    """
-    X = dense(check_matrix(X))
-    constant = np.ptp(X, axis=0) == 0  # its computed deviation may be rounding, not zero
-    mu = np.where(constant, X[0], X.mean(axis=0)) if mu is None else mu
-    sigma = np.where(constant, 1.0, X.std(axis=0)) if sigma is None else sigma
-    return (X - mu) / sigma, mu, sigma
-
-
-def _stored(name: str) -> dict[str, Any]:
-    with np.load(DATA / f"{name}.npz") as file:
-        return dict(file)
-
-
-def _spambase() -> dict[str, Any]:
-    arrays = _stored("spambase")
-    return arrays | {"X": np.log1p(arrays["X"])}
-
-
-def _letter() -> dict[str, Any]:
-    arrays = _stored("letter")
-    return arrays | {"X": standardize_cols(arrays["X"])[0]}
-
-
-def _digits() -> dict[str, Any]:
-    arrays = _stored("digits")
-    X, y = arrays["X"] / 16, arrays["y"]
-    return {"X": X[::2], "y": y[::2], "Xvalid": X[1::2], "yvalid": y[1::2]}
-
-
-def _planted() -> dict[str, Any]:
-    """Five classes that depend on only 6 of 100 features."""
-    rng = np.random.default_rng(1)
-    X, W = rng.standard_normal((1000, 100)), np.zeros((100, 5))
-    W[rng.choice(100, 6, replace=False)] = rng.standard_normal((6, 5))
-    y = (X @ W).argmax(axis=1)
-    return {"X": X[:500], "y": y[:500], "Xvalid": X[500:], "yvalid": y[500:]}
-
-
-BUNDLED = {"spambase": _spambase, "letter": _letter, "digits": _digits, "planted": _planted}
-
-
-def load_dataset(
-    name_or_path: str | os.PathLike[str],
-    valid: str | os.PathLike[str] | None = None,
-    label: str | int | None = None,
-) -> Dataset:
-    """A bundled data set, prepared as in the assignment, or a file's numbers as they are.
-
-    `valid` is a file of held-out rows. `label` is a table's label column: a name, or a number
-    from 1; by default the last.
-    """
-    if isinstance(name_or_path, str) and (name := name_or_path.lower()) in BUNDLED:
-        if valid is not None or label is not None:
-            raise InputError(f"--valid and --label are for your own files, but {name} is bundled.")
-        return Dataset(**BUNDLED[name](), name=name)
-    path = Path(name_or_path).expanduser()
-    if not os.path.exists(path):
-        raise InputError(f"There is no file {path}; the bundled data are {', '.join(BUNDLED)}.")
-    arrays = read_files(path, None if valid is None else Path(valid).expanduser(), label)
-    # The extension stays in the name, so that digits.csv is never taken for the bundled digits.
-    name = re.sub(r"\W+", "-", path.name).strip("-")[-60:]
-    return Dataset(**arrays, name=f"{name}-file" if name.lower() in ("", *BUNDLED) else name)
+def are_classes(y: Array) -> bool:
+    """Text, or a few whole numbers that come again."""
+    if y.dtype != float:
+        return True
+    values = np.unique(y)
+    is_few = len(values) <= min(MAX_CATEGORIES, len(y) / 2)
+    return len(values) == 2 or (is_few and not (values % 1).any())

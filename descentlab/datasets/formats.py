@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from descentcore.checks import InputError
-from descentlab.readers import arrays, libsvm, tables
+from descentlab.datasets import arrays, libsvm, tables
 
 MAX_TEXT_BYTES = 1_000_000_000  # unpacked; as a table, at most half as many numbers
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")

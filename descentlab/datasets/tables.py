@@ -13,7 +13,7 @@ import numpy as np
 
 from descentcore.arrays import Array
 from descentcore.checks import InputError
-from descentlab.readers.layout import (
+from descentlab.datasets.layout import (
     MISSING,
     UNCLEAR_HEADER,
     find_layout,
