@@ -8,7 +8,8 @@ from collections import Counter
 
 from timing import print_table
 
-from tests.hard_problems import draw, examine
+# isort: split
+from hard_problems import draw, examine
 
 
 def main(count: int = 10_000, first: int = 0) -> None:

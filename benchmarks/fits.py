@@ -1,6 +1,6 @@
 """Everything else about the speed of a fit.
 
-python benchmarks/fits.py [passes] [small] [path] [startup] [plain] [growth]
+python benchmarks/fits.py [passes] [small] [hard] [startup] [plain] [growth]
 """
 
 import os
@@ -11,17 +11,18 @@ import tracemalloc
 import warnings
 from functools import partial
 
-import celer
 import numpy as np
 from sklearn import linear_model as sk
 from timing import ROOT, best_of, print_table
-from workloads import HEADLINE, correlated, dense, labels, regression, text
+from workloads import HARD, NO_BIAS, correlated, dense, labels, text
 
 import linearModels as lm
 import softmaxClassifier as sc
 from findMin import findMin
 from proxGrad import proxGradL1
-from tests.hard_problems import fit_quietly
+
+# isort: split
+from hard_problems import fit_quietly
 
 
 def passes(count: int = 20) -> None:
@@ -80,30 +81,15 @@ def small() -> None:
         print(f"\n{name} adds {(best_of(run, 10) / run().passes - own) * 1e6:.0f} µs to each call")
 
 
-def path() -> None:
-    """50 values of λ; each peer at the loosest tolerance that reaches 1e-6 on all of them."""
-
+def hard(seeds: int = 3) -> None:
     def rows():
-        for X, y in (regression(), regression(5_000, 300)):
-            model = lm.leastSquaresL1(bias=False)
-            fits = model.path(X, y)
-            ours = best_of(partial(model.path, X, y))
-            lammies, best = np.array([(fit.lammy, fit.result.f) for fit in fits]).T
-            for name, peer in {
-                "celer": partial(celer.celer_path, X, y, "lasso"),
-                "scikit-learn": partial(sk.lasso_path, X, y, max_iter=100_000),
-            }.items():
-                for tol in 10 ** np.arange(-2, -12, -0.5):
-                    run = partial(peer, alphas=lammies / len(y), tol=tol)
-                    W = run()[1]
-                    f = np.sum((X @ W - y[:, None]) ** 2, axis=0) / 2 + lammies * np.abs(W).sum(0)
-                    if (f / best).max() <= 1 + 1e-6:
-                        break
-                theirs = best_of(run)
-                shape = "{:,} × {:,}".format(*X.shape)
-                yield shape, f"{ours:.3g}", name, f"{theirs:.3g}", f"{theirs / ours:.1f}x"
+        for name, workload in HARD.items():
+            tasks = [workload._replace(data=partial(workload.data, s)).pose() for s in range(seeds)]
+            slowest = max(best_of(task.run, 1) for task in tasks)
+            outcomes = {task.model.result.outcome for task in tasks}
+            yield name, f"{slowest:.2g}", ", ".join(outcomes)
 
-    print_table(["Lasso path", "Ours (s)", "Peer", "Peer (s)", "Ratio"], rows())
+    print_table(["Problem", f"Slowest of {seeds} seeds (s)", "Outcome"], rows())
 
 
 def startup() -> None:
@@ -112,7 +98,7 @@ def startup() -> None:
     def wait(name: str, cache: str) -> str:
         program = (
             "from workloads import *; from timing import best_of\n"
-            f"model, X, y = HEADLINE[{name!r}].pose()\n"
+            f"model, X, y, _ = NO_BIAS[{name!r}].pose()\n"
             "first, second = (best_of(lambda: model.fit(X, y), 1) for _ in 'ab')\n"
             "print(f'{max(0, first - second):.2f}', end='')"
         )
@@ -121,7 +107,7 @@ def startup() -> None:
         return subprocess.check_output(command, cwd=ROOT / "benchmarks", env=environment, text=True)
 
     def rows():
-        for name in HEADLINE:
+        for name in NO_BIAS:
             with tempfile.TemporaryDirectory() as cache:
                 yield name, wait(name, cache), wait(name, cache)
 
@@ -130,8 +116,8 @@ def startup() -> None:
 
 def plain() -> None:
     def rows():
-        for name, workload in HEADLINE.items():
-            model, X, y = workload.pose()
+        for name, workload in NO_BIAS.items():
+            model, X, y, _ = workload.pose()
             seconds = best_of(partial(model.fit, X, y))
             yield name, f"{seconds:.3g}", model.result.outcome
 
@@ -168,7 +154,7 @@ def growth() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in (passes, small, path, startup, plain, growth):
+    for part in (passes, small, hard, startup, plain, growth):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()
             print()
