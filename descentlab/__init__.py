@@ -1,15 +1,15 @@
-"""The course: questions, grading and reports."""
+"""The engine: it runs, compares, grades and publishes questions, and knows none of them."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from descentlab.datasets import load_dataset
-    from descentlab.report.compare import compare
+    from descentlab.racing.compare import compare
 
 __all__ = ["compare", "load_dataset"]
 
-_HOMES = {"compare": "descentlab.report.compare", "load_dataset": "descentlab.datasets"}
+_HOMES = {"compare": "descentlab.racing.compare", "load_dataset": "descentlab.datasets"}
 
 
 def __getattr__(name: str) -> Any:

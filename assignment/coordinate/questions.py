@@ -11,30 +11,44 @@ import coordinateDescent as cd
 from descentcore.arrays import Array, dense, scale_rows
 from descentcore.driver import Step
 from descentcore.problem import Problem
-from descentlab.questions.answer import (
+from descentlab.course.answer import (
     Answer,
-    Curve,
     draw_gaps,
     sentence,
     times,
     versus,
     versus_each,
 )
-from descentlab.questions.lab import Lab
-from descentlab.report import style
-from descentlab.report.table import format_gap
-from findMin import fixed_steps
-from linearModels import Solver, logRegL2
+from descentlab.course.lab import Lab
+from descentlab.course.model import Hole, Question, Section
+from descentlab.racing.curve import Curve
+from descentlab.show import style
+from descentlab.show.table import format_gap
+from descentmodels.solvers import SOLVERS, Solver
+from linearModels import logRegL2
+
+SECTION = Section(
+    "2.1",
+    "Coordinate optimisation",
+    problem="L2 logistic regression with a penalised column of ones",
+    formula=r"F(w) = \sum_i\, \log(1 + e^{-y_i w^T x_i}) + \frac{\lambda}{2} \|w\|^2",
+    data="spambase",
+    lammy=1,
+    passes=100,
+)
+
+LIPSCHITZ = Hole("coordinateDescent.py", "coordinate_lipschitz", points=1)
+PASS = Hole("coordinateDescent.py", "coordinate_pass", points=2)
+SAMPLE = Hole("coordinateDescent.py", "sampleDiscrete", points=1)
+LIPSCHITZ_RULE = Hole("coordinateDescent.py", "lipschitz_rule", points=1)
+UNIFORM_RULE = Hole("coordinateDescent.py", "uniform_rule", points=1)
+GREEDY_CHOICE = Hole("coordinateDescent.py", "greedy_choice", points=1)
 
 RANDOM_RULES = ("cd-lc", "cd-lipschitz", "cd-uniform")
 MAX_HESSIAN = 1000  # the local rates need a d x d matrix
 MAX_POINTS = 500  # coordinates drawn in a panel
 DRAWS = 200_000
 MAX_GREEDY_WORK = 5e9  # entries of X read by a greedy run of d updates a pass
-
-GRADIENT_DESCENT = Solver(
-    lambda p, w, _: fixed_steps(p.funObj, w, 1 / (cd.full_lipschitz(p.X, p.lammy) or 1)), 0
-)
 
 
 def greedy_for_free(problem: Problem, w: Array, _: object) -> Iterator[Step]:
@@ -43,12 +57,15 @@ def greedy_for_free(problem: Problem, w: Array, _: object) -> Iterator[Step]:
         yield step._replace(passes=step.passes / len(w))
 
 
-GREEDY_FOR_FREE = Solver(greedy_for_free, 0)
+GREEDY_FOR_FREE = Solver(greedy_for_free, 0).called(
+    "cd-greedy-free", "greedy, if choosing were free", "#5D3A00", "1"
+)
+GREEDY = SOLVERS["cd-greedy"]._replace(label="greedy order (a full gradient per update)")
 
 
 def cached_updates(lab: Lab) -> Answer:
     problem = lab.logistic(ones=True)
-    own, gd = lab.run("cd-lc", problem, own=True), lab.run("gd", problem, solver=GRADIENT_DESCENT)
+    own, gd = lab.run(SOLVERS["cd-lc"], problem, own=True), lab.run(SOLVERS["gd"], problem)
     L_c = cd.coordinate_lipschitz(problem.X, lab.lammy).max()
     L_f = cd.full_lipschitz(problem.X, lab.lammy)
     n, widths = 2000, [4, 16, 64, 256, 1024]
@@ -56,7 +73,7 @@ def cached_updates(lab: Lab) -> Answer:
 
     figure, (left, right) = lab.figure(2)
     draw_gaps(left, [own, gd])
-    right.plot(widths, cached, label="Xw cached", **style.look("cd-lc"), mfc="white")
+    right.plot(widths, cached, label="Xw cached", **style.look(SOLVERS["cd-lc"]), mfc="white")
     right.plot(widths, recomputed, label="Xw recomputed", **style.look(0), ms=11, mew=2)
     right.set(title=f"Cost of an update (random X, n = {n:,})", xlabel="d", ylabel="microseconds")
     style.log_axis(right, "x")
@@ -95,7 +112,10 @@ def update_seconds(n: int, d: int, updates: int = 32) -> list[float]:
 
 def lipschitz_sampling(lab: Lab) -> Answer:
     problem = lab.logistic(ones=True)
-    own, before = lab.run("cd-lipschitz", problem, own=True), lab.run("cd-lc", problem)
+    own, before = (
+        lab.run(SOLVERS["cd-lipschitz"], problem, own=True),
+        lab.run(SOLVERS["cd-lc"], problem),
+    )
     p = cd.lipschitz_rule(cd.Coordinates(problem, problem.zeros()).L)[0]
     drawn = cd.sampleDiscrete(p, DRAWS, np.random.default_rng(lab.seed))
     shares = np.bincount(drawn, minlength=len(p))[: len(p)] / DRAWS
@@ -103,7 +123,9 @@ def lipschitz_sampling(lab: Lab) -> Answer:
     figure, (left, right) = lab.figure(2)
     draw_gaps(left, [own, before])
     shown = spread(p)[shares[spread(p)] > 0]
-    right.plot(p[shown], shares[shown], ls="", label="a coordinate", **style.look("cd-lipschitz"))
+    right.plot(
+        p[shown], shares[shown], ls="", label="a coordinate", **style.look(SOLVERS["cd-lipschitz"])
+    )
     right.plot(*[[p.min(), p.max()]] * 2, "k--", lw=1.3, label="share = $p_j$")
     right.set(title=f"{DRAWS:,} draws by sampleDiscrete", xlabel="$p_j$", ylabel="share of draws")
     style.log_axis(right, "x")
@@ -127,8 +149,8 @@ def spread(values: Array) -> Array:
 
 def uniform_sampling(lab: Lab) -> Answer:
     problem = lab.logistic(ones=True)
-    own = lab.run("cd-uniform", problem, own=True)
-    lipschitz, lc = lab.run("cd-lipschitz", problem), lab.run("cd-lc", problem)
+    own = lab.run(SOLVERS["cd-uniform"], problem, own=True)
+    lipschitz, lc = lab.run(SOLVERS["cd-lipschitz"], problem), lab.run(SOLVERS["cd-lc"], problem)
     figure, (ax,) = lab.figure(1)
     draw_gaps(ax, [own, lipschitz, lc])
     return Answer(own, figure, versus_each(own, [lc, lipschitz]))
@@ -137,9 +159,9 @@ def uniform_sampling(lab: Lab) -> Answer:
 def all_rules(lab: Lab) -> Answer:
     problem = lab.logistic(ones=True)
     affordable = problem.data.size * problem.data.d * lab.passes <= MAX_GREEDY_WORK
-    free = affordable and lab.run("cd-greedy-free", problem, own=True, solver=GREEDY_FOR_FREE)
-    greedy, cyclic = lab.run("cd-greedy", problem, own=not free), lab.run("cd-cyclic", problem)
-    randoms = [lab.run(key, problem) for key in RANDOM_RULES]
+    free = affordable and lab.run(GREEDY_FOR_FREE, problem, own=True)
+    greedy, cyclic = lab.run(GREEDY, problem, own=not free), lab.run(SOLVERS["cd-cyclic"], problem)
+    randoms = [lab.run(SOLVERS[key], problem) for key in RANDOM_RULES]
     L = cd.Coordinates(problem, problem.zeros()).L
     rates = lab.known("rates", lambda: predicted_rates(lab, problem, L))
 
@@ -191,7 +213,7 @@ def draw_rates(gaps: Axes, ax: Axes, curves: list[Curve], rates: Array, d: int) 
     for (kind, dashes, face, start), row in zip(kinds, rates, strict=False):
         for x, (curve, rate) in enumerate(zip(curves, row, strict=True)):
             if curve and rate > 0:
-                look = style.look(curve.method)
+                look = style.look(curve.solver)
                 passes = np.linspace(curve.passes[start], 1.3 * curve.passes[-1])
                 shrunk = (1 - rate) ** (d * (passes - passes[0]))
                 line = np.maximum(np.median(curve.heights[:, start]) * shrunk, style.GAP_FLOOR)
@@ -215,3 +237,61 @@ def judge_rates(curves: list[Curve], rates: Array) -> str:
     if all(curves):
         text += f"; in this run {leaders(np.array([1 / curve.gap for curve in curves]))} leads"
     return sentence(text)
+
+
+QUESTIONS = [
+    Question(
+        "2.1.1",
+        SECTION,
+        "Coordinate descent in O(n) per update",
+        asks="Update one random coordinate at a time with the step 1/L_c. Keep Xw up to date, so"
+        " that an update reads one column of X. Compare with gradient descent.",
+        formulas=(
+            r"w_j \leftarrow w_j - \frac{1}{L_c} \nabla_j F(w)",
+            r"L_c = \max_j L_j, \quad L_j = \frac{1}{4} \|X_{:j}\|^2 + \lambda",
+        ),
+        experiment=cached_updates,
+        holes=(LIPSCHITZ, PASS),
+    ),
+    Question(
+        "2.1.2",
+        SECTION,
+        "Lipschitz sampling",
+        asks="Use sampleDiscrete to draw coordinate j in proportion to L_j, and give it the step"
+        " 1/L_j.",
+        formulas=(
+            r"p_j = \frac{L_j}{\Sigma_k L_k}",
+            r"w_j \leftarrow w_j - \frac{1}{L_j} \nabla_j F(w)",
+        ),
+        experiment=lipschitz_sampling,
+        holes=(SAMPLE, LIPSCHITZ_RULE),
+        needs=(LIPSCHITZ, PASS),
+    ),
+    Question(
+        "2.1.3",
+        SECTION,
+        "Uniform sampling, a step per coordinate",
+        asks="Keep the steps 1/L_j, but draw every coordinate equally often.",
+        formulas=(r"p_j = \frac{1}{d}, \quad w_j \leftarrow w_j - \frac{1}{L_j} \nabla_j F(w)",),
+        experiment=uniform_sampling,
+        holes=(UNIFORM_RULE,),
+        needs=(LIPSCHITZ, PASS),
+    ),
+    Question(
+        "2.1.4",
+        SECTION,
+        "Which coordinate rule wins, and why",
+        asks="Explain the order of the three random rules by their rates near the optimum, where"
+        " the Hessian H has least eigenvalue μ and D = diag(L_j). Add cyclic order, and the"
+        " greedy (Gauss-Southwell) rule, whose every update costs a full gradient.",
+        formulas=(
+            r"\mathrm{greedy:}\ j = \mathrm{argmax}_k\, |\nabla_k F(w)|",
+            r"\mathrm{local\ rates:}\ \frac{\mu}{d L_c},\ \frac{\mu}{\Sigma_j L_j},"
+            r"\ \frac{\lambda_{\min}(D^{-1/2} H D^{-1/2})}{d}",
+        ),
+        experiment=all_rules,
+        holes=(GREEDY_CHOICE,),
+        needs=(LIPSCHITZ, PASS),
+        written="Of the three random rules, why does that of 2.1.3 win?",
+    ),
+]

@@ -3,8 +3,6 @@
 import io
 import math
 import re
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -14,34 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
 
 from descentcore.arrays import Array
-from descentcore.checks import InputError
 
 GAP_FLOOR = 1e-10  # F* is certified this far, so smaller gaps mean nothing
 
-# Okabe and Ito's and Paul Tol's colours, for colour-blind readers; markers, for grey print.
-LOOKS = {
-    "auto": ("#000000", "*"),
-    "gd": ("#777777", "x"),
-    "findMin": ("#332288", "h"),
-    "proxGrad": ("#EE7733", "p"),
-    "proxGrad-group": ("#117733", "s"),
-    "steepest-1": ("#AA4499", "<"),
-    "steepest-2": ("#4477AA", "8"),
-    "steepest-inf": ("#999933", ">"),
-    "cd-lc": ("#E69F00", "s"),
-    "cd-lipschitz": ("#0072B2", "^"),
-    "cd-uniform": ("#009E73", "o"),
-    "cd-cyclic": ("#CC79A7", "D"),
-    "cd-greedy": ("#882255", "v"),
-    "cd-greedy-free": ("#5D3A00", "1"),
-    "sgd": ("#56B4E9", "P"),
-    "sgd-theory": ("#AA3377", "v"),
-    "sgd-constant": ("#DDAA33", "s"),
-    "sgd-average": ("#004488", "X"),
-    "sgd-average-all": ("#CC6677", "^"),
-    "adagrad": ("#228833", "d"),
-    "sag": ("#D55E00", "H"),
-}
 OTHER_LOOKS = [("#CC3311", "+"), ("#663333", "4"), ("#225555", "|")]  # for users' own solvers
 
 SETTINGS: Any = {
@@ -84,17 +57,18 @@ def new_figure(title: str, panels: int | list[list[str]], **options: Any) -> tup
     return figure, list(figure.subplot_mosaic(layout, **options).values())
 
 
-def look(method: str | int) -> dict[str, Any]:
-    """The colour and marker of a method in LOOKS, or of the user's own solver number 0, 1, ..."""
-    colour, marker = OTHER_LOOKS[method % 3] if isinstance(method, int) else LOOKS[method]
-    return {"color": colour, "marker": marker}
+def look(solver: Any) -> dict[str, Any]:
+    """The colour and marker of a solver, or of the user's own solver number 0, 1, ..."""
+    if isinstance(solver, int):
+        return dict(zip(("color", "marker"), OTHER_LOOKS[solver % 3], strict=True))
+    return {"color": solver.colour, "marker": solver.marker}
 
 
-def draw_curve(ax: Axes, method: str | int, x: Any, values: Any, label: str, **line: Any) -> None:
+def draw_curve(ax: Axes, solver: Any, x: Any, values: Any, label: str, **line: Any) -> None:
     """`values` is seeds x points, or one curve: draw the median, and a band over all seeds."""
     values = np.atleast_2d(values)
     stagger = 0.02 + 0.023 * (len(ax.lines) % 7)  # so that markers on equal curves both show
-    line = {**look(method), "markevery": (stagger, 0.16), **line}
+    line = {**look(solver), "markevery": (stagger, 0.16), **line}
     ax.plot(x, np.median(values, axis=0), label=label, **line)
     if len(values) > 1:
         ax.fill_between(x, values.min(0), values.max(0), color=line["color"], alpha=0.18, lw=0)
@@ -158,26 +132,13 @@ def legend(figure: Figure, columns: int | None = None) -> None:
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
 
 
-def render(figure: Figure, format: str = "png") -> bytes:
-    """The figure as a file's contents, with no date in it."""
-    undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(format)
+def render(figure: Figure, format: str = "png", mark: str = "descentlab") -> bytes:
+    """The figure as a file's contents, with the mark of its input and no date in it."""
+    metadata: Any = {
+        "png": {"Software": mark},
+        "pdf": {"Creator": mark, "CreationDate": None},
+        "svg": {"Creator": mark, "Date": None},
+    }
     with styled(), io.BytesIO() as file:
-        figure.savefig(file, format=format, dpi=125, metadata=undated)
+        figure.savefig(file, format=format, dpi=125, metadata=metadata[format])
         return file.getvalue()
-
-
-def check_folder(folder: str | Path) -> Path:
-    """Make the folder and prove that it can be written, before any long work."""
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        why = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-        raise InputError(f"Cannot write to the folder {folder} ({why}).") from None
-    return Path(folder)
-
-
-def save(figure: Figure, folder: str | Path, stem: str, format: str = "png") -> Path:
-    path = check_folder(folder) / f"{stem}.{format}"
-    path.write_bytes(render(figure, format))
-    return path

@@ -12,9 +12,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from descentlab.race import Race, Run
-from descentlab.report import style
-from descentlab.report.table import format_gap, format_table
+from descentlab.racing.race import Race, Run
+from descentlab.show import style
+from descentlab.show.table import format_gap, format_table
+from descentmodels.solvers import SOLVERS
 
 TARGETS = (1e-2, 1e-4, 1e-6)
 COLUMNS = ("passes", "seconds", "objective", "gap", "valid_error")
@@ -35,7 +36,9 @@ class Comparison:
         self.optimum = None if math.isnan(race.optimum) else race.optimum
         self.curves = dict(sorted(curves.items(), key=lambda item: self._rank(item[1][0])))
         with style.styled():
-            self.figure = self._draw([name for name in curves if name not in style.LOOKS])
+            self.figure = self._draw(
+                [name for name in curves if not (name in SOLVERS and SOLVERS[name].colour)]
+            )
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.curves, self.figure))
@@ -82,7 +85,7 @@ class Comparison:
         panels = [("passes", height), ("seconds", height), ("passes", "valid_error")]
         for ax, (x, y) in zip(axes, panels, strict=False):
             for name, runs in self.curves.items():
-                look = own.index(name) if name in own else name
+                look = own.index(name) if name in own else SOLVERS[name]
                 self._draw_runs(ax, look, name, runs, x, y)
             ax.set_xlabel(x)
             spent = np.concatenate([getattr(runs[0], x)[1:] for runs in self.curves.values()])
@@ -112,9 +115,7 @@ class Comparison:
             text.set_text(label)
         return figure
 
-    def _draw_runs(
-        self, ax: Axes, look: str | int, name: str, runs: list[Run], x: str, y: str
-    ) -> None:
+    def _draw_runs(self, ax: Axes, look: Any, name: str, runs: list[Run], x: str, y: str) -> None:
         """Each seed is read at the first seed's passes, and drawn at its seconds."""
         passes, first = runs[0].passes, getattr(runs[0], y)
         values = np.array([np.interp(passes, r.passes, getattr(r, y), right=np.nan) for r in runs])

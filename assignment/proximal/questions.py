@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable
 from functools import partial
-from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +10,15 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from descentcore.arrays import Array
+from descentcore.arrays import Array, FunObj
 from descentcore.certificate import ConvergenceWarning
-from descentlab.questions.answer import Answer, Curve, draw_gaps, sentence
-from descentlab.questions.lab import Lab
-from descentlab.report import style
+from descentlab.course.answer import Answer, draw_gaps, sentence
+from descentlab.course.lab import Lab
+from descentlab.course.model import Hole, Question, Section
+from descentlab.racing.curve import Curve
+from descentlab.racing.race import Race, Watched
+from descentlab.show import style
+from descentmodels.solvers import Solver
 from findMin import findMin
 from proxGrad import proxGradGL1, proxGradL1
 from softmaxClassifier import (
@@ -25,6 +28,23 @@ from softmaxClassifier import (
     softmaxClassifierL2,
 )
 
+SECTION = Section(
+    "2.2",
+    "Proximal gradient",
+    problem="Softmax with no bias",
+    formula=r"f(W) = \sum_i \left(\log\, \sum_c\, e^{w_c^T x_i} - w_{y_i}^T x_i\right)",
+    data="planted",
+    lammy=10,
+    passes=500,
+)
+
+L2_OBJECTIVE = Hole("softmaxClassifier.py", "softmaxClassifierL2.funObj", points=2)
+THRESHOLD = Hole("proxGrad.py", "softThreshold", points=1)
+L1_SOLVER = Hole("proxGrad.py", "proxGradL1", points=2)
+GROUP_THRESHOLD = Hole("proxGrad.py", "groupSoftThreshold", points=1)
+GROUP_SOLVER = Hole("proxGrad.py", "proxGradGL1", points=2)
+GROUPS = Hole("softmaxClassifier.py", "softmaxClassifierGL1.groups", points=1)
+
 MAX_ROWS = 150  # of W in a heat map
 
 
@@ -32,73 +52,60 @@ class Penalised(NamedTuple):
     name: str
     model: Any
     size: Callable[[Array], float]  # the penalty without λ, to check a solver's answer by
+    look: tuple[str, str, str]  # its label, colour and marker
 
 
 PENALTIES = {
-    "findMin": Penalised("L2", softmaxClassifierL2, lambda W: np.sum(W**2) / 2),
-    "proxGrad": Penalised("L1", softmaxClassifierL1, lambda W: np.abs(W).sum()),
+    "findMin": Penalised(
+        "L2", softmaxClassifierL2, lambda W: np.sum(W**2) / 2, ("L2 by findMin", "#332288", "h")
+    ),
+    "proxGrad": Penalised(
+        "L1", softmaxClassifierL1, lambda W: np.abs(W).sum(), ("L1 by proxGradL1", "#EE7733", "p")
+    ),
     "proxGrad-group": Penalised(
-        "group L1", softmaxClassifierGL1, lambda W: np.linalg.norm(W, axis=1).sum()
+        "group L1",
+        softmaxClassifierGL1,
+        lambda W: np.linalg.norm(W, axis=1).sum(),
+        ("group L1 by proxGradGL1", "#117733", "s"),
     ),
 }
 
 
-def fit(lab: Lab, key: str) -> Curve:
-    """Call the solver as the assignment does, and watch its calls of funObj.
-
-    That needs nothing back but (w, f), so it draws the curve of any student's solver.
-    """
-    X, y, lammy = lab.data.X, lab.data.y, lab.lammy
-    model = PENALTIES[key].model(lammy, bias=False)
+def fit(lab: Lab, key: str, own: bool) -> Curve | None:
+    """Call the solver as the assignment does, and measure it by the true objective."""
+    X, y, lammy, penalised = lab.data.X, lab.data.y, lab.lammy, PENALTIES[key]
+    model = penalised.model(lammy, bias=False)
     loss = softmaxClassifier(bias=False).problem(X, y)
-    seen, watching = [], 0.0
 
-    def objective(W: Array) -> float:
-        W = np.reshape(W, loss.shape)
-        F = loss.objective(W) + lammy * PENALTIES[key].size(W)
-        return F if np.isfinite(F) else np.inf
+    def minimise(watched: FunObj, w: Array, maxEvals: int) -> Any:
+        def funObj(W: Array, X: Any, y: Any) -> tuple[float, Array]:
+            return watched(W)
 
-    def funObj(W: Array, X: Any, y: Any) -> tuple[float, Array]:
-        nonlocal watching
-        paused = perf_counter()
-        seen.append(objective(W))
-        lab.bar.done, lab.bar.total = len(seen), lab.passes
-        watching += perf_counter() - paused
-        return model.funObj(W, X, y)
+        W = w.reshape(loss.shape)
+        if key == "findMin":
+            return findMin(funObj, W, maxEvals, X, y)
+        if key == "proxGrad":
+            return proxGradL1(funObj, W, lammy, maxEvals, X, y)
+        return proxGradGL1(funObj, W, lammy, model.groups(*W.shape), maxEvals, X, y)
 
-    W, started = loss.zeros(), perf_counter()
-    if key == "findMin":
-        W, f = findMin(funObj, W, lab.passes, X, y)
-    elif key == "proxGrad":
-        W, f = proxGradL1(funObj, W, lammy, lab.passes, X, y)
-    else:
-        W, f = proxGradGL1(funObj, W, lammy, model.groups(*W.shape), lab.passes, X, y)
-    seconds = perf_counter() - started - watching
-    W = np.reshape(W, loss.shape)
-    if not np.isclose(f, objective(W), rtol=1e-8):
-        lab.notes.append(f"The solver reports f = {f:.10g} for a W whose F is {objective(W):.10g}.")
-    # A trial point that the line search turned down is no iterate.
-    objectives = np.append(np.minimum.accumulate(seen[:-1]), objective(W))
-    return Curve(key, np.arange(1.0, len(objectives) + 1), objectives[None], W, seconds)
+    solver = Solver(Watched(minimise, lambda W: model.funObj(W, X, y)), 0)
+    race = Race(loss, lambda W: loss.objective(W) + lammy * penalised.size(W))
+    optimum = lab.optimum(partial(model.problem, X, y), f"@{penalised.name}")
+    return lab.race(solver.called(key, *penalised.look), race, optimum, own)
 
 
 def compare_penalties(lab: Lab, count: int) -> Answer:
     """The question about the last of the first `count` penalties."""
-    X, y, keys = lab.data.X, lab.data.y, [*PENALTIES][:count]
-    curves = []
-    for key in reversed(keys):
-        pose = partial(PENALTIES[key].model(lab.lammy, bias=False).problem, X, y)
-        optimum = lab.optimum(pose, f"@{PENALTIES[key].name}")
-        curves.append(lab.curve(key, partial(fit, lab, key), optimum, own=key == keys[-1]))
-    own, curves = curves[0], [curve for curve in reversed(curves) if curve]
+    keys = [*PENALTIES][:count]
+    fits = {key: fit(lab, key, own=key == keys[-1]) for key in reversed(keys)}
+    curves = [curve for key in keys if (curve := fits[key])]
+    own = curves[-1]
     paths = {
-        c.key: lab.known(f"path@{c.key}", partial(path, lab, c.key))
-        for c in curves
-        if c.key != "findMin"
+        key: lab.known(f"path@{key}", partial(path, lab, key)) for key in keys[1:] if fits[key]
     }
     paths = {key: value for key, value in paths.items() if value is not None}
 
-    maps = [curve.key for curve in curves]
+    maps = [curve.solver.name for curve in curves]
     pictures = [f"pixels {key}" for key in maps] if lab.data.name == "digits" else maps
     layout = [["gap", *maps, *["error"] * bool(paths)], ["gap", *pictures, *["used"] * bool(paths)]]
     widths = [3.2, *[4 / (len(maps) + 1)] * len(maps), *[2.3] * bool(paths)]
@@ -108,10 +115,7 @@ def compare_penalties(lab: Lab, count: int) -> Answer:
     draw_weights(axes, curves)
     if paths:
         draw_paths(axes["error"], axes["used"], paths, lab)
-    return Answer(own, figure, describe(lab, curves, paths.get(own.key)))
-
-
-ridge, lasso, group_lasso = (partial(compare_penalties, count=count) for count in (1, 2, 3))
+    return Answer(own, figure, describe(lab, curves, paths.get(own.solver.name)))
 
 
 def path(lab: Lab, key: str) -> Array | None:
@@ -134,12 +138,12 @@ def draw_weights(axes: dict[str, Axes], curves: list[Curve]) -> None:
     rows = np.sort(np.lexsort(-np.abs(weights).max(axis=2))[:MAX_ROWS])
     colours = colormaps["coolwarm"].with_extremes(bad="white")
     for curve, W in zip(curves, weights, strict=True):
-        ax, shown = axes[curve.key], np.ma.masked_equal(W[rows], 0)
+        ax, shown = axes[curve.solver.name], np.ma.masked_equal(W[rows], 0)
         image = ax.imshow(shown, colours, vmin=-top, vmax=top, aspect="auto", interpolation="none")
-        ax.set(title=PENALTIES[curve.key].name, xlabel="class", xticks=[])
+        ax.set(title=PENALTIES[curve.solver.name].name, xlabel="class", xticks=[])
         ax.tick_params(left=curve is curves[0], labelleft=curve is curves[0])
         framed = [ax]
-        if picture := axes.get(f"pixels {curve.key}"):
+        if picture := axes.get(f"pixels {curve.solver.name}"):
             norms = np.linalg.norm(W, axis=1).reshape(8, 8)
             picture.imshow(np.ma.masked_equal(norms, 0), "viridis_r", vmin=0)
             picture.set(xlabel=f"{W.any(axis=1).sum()} pixels\nin use", xticks=[], yticks=[])
@@ -147,7 +151,7 @@ def draw_weights(axes: dict[str, Axes], curves: list[Curve]) -> None:
         for panel in framed:
             panel.grid(False)
             panel.spines[:].set_visible(True)
-    first = axes[curves[0].key]
+    first = axes[curves[0].solver.name]
     first.yaxis.set_major_locator(MaxNLocator(6, integer=True))
     first.set_ylabel("feature" if d <= MAX_ROWS else f"the {MAX_ROWS} heaviest of {d:,} features")
     first.figure.colorbar(image, ax=ax, aspect=40, fraction=0.1, label="W (exact zeros are white)")
@@ -155,14 +159,15 @@ def draw_weights(axes: dict[str, Axes], curves: list[Curve]) -> None:
 
 def draw_paths(error: Axes, used: Axes, paths: dict[str, Any], lab: Lab) -> None:
     for key, (lammies, errors, features) in paths.items():
-        error.plot(lammies, errors, **style.look(key))
-        used.plot(lammies, features, **style.look(key))
+        _, colour, marker = PENALTIES[key].look
+        error.plot(lammies, errors, color=colour, marker=marker)
+        used.plot(lammies, features, color=colour, marker=marker)
     for ax, what in (error, f"{error_name(lab)} error"), (used, "features used"):
         if lab.lammy:
             ax.axvline(lab.lammy, color="k", ls=":", lw=1.5, label=f"λ = {lab.lammy:g}")
         ax.set(ylabel=what, ylim=(0, None))
         style.log_axis(ax, "x")
-    error.set_title("Expected, by λ" if lab.reference else "Other values of λ")
+    error.set_title("Expected, by λ" if lab.reference.is_students_work else "Other values of λ")
     used.set_xlabel("λ")
 
 
@@ -171,7 +176,7 @@ def error_name(lab: Lab) -> str:
 
 
 def describe(lab: Lab, curves: list[Curve], path: Array | None) -> list[str]:
-    fits = {PENALTIES[curve.key].name: lab.measure(curve.w) for curve in reversed(curves)}
+    fits = {PENALTIES[curve.solver.name].name: lab.measure(curve.w) for curve in reversed(curves)}
     (name, own), W, kind = next(iter(fits.items())), curves[-1].w, error_name(lab)
     sentences = [
         f"with {name}, {own['nonzeros']:,} of {W.size:,} weights are not zero, and the model uses"
@@ -187,8 +192,49 @@ def describe(lab: Lab, curves: list[Curve], path: Array | None) -> list[str]:
         lammy, error, used = path[:, path[1].argmin()]
         sentences.append(
             "in the solution, "
-            * bool(lab.reference)
+            * lab.reference.is_students_work
             + f"of the {path.shape[1]} values of λ drawn, {lammy:.3g} validates best for {name}:"
             f" an error of {error:.3f} from {used:,.0f} features"
         )
     return [sentence(text) for text in sentences]
+
+
+QUESTIONS = [
+    Question(
+        "2.2.1",
+        SECTION,
+        "Softmax with an L2 penalty",
+        asks="Add half the squared Frobenius norm of W, times λ, to the softmax loss and its"
+        " gradient. Minimise the sum with findMin.",
+        formulas=(r"F(W) = f(W) + \frac{\lambda}{2} \|W\|_F^2",),
+        experiment=partial(compare_penalties, count=1),
+        holes=(L2_OBJECTIVE,),
+    ),
+    Question(
+        "2.2.2",
+        SECTION,
+        "Softmax with an L1 penalty",
+        asks="Give proxGradL1 the softmax loss alone. It deals with the L1 penalty by a soft"
+        " threshold after each gradient step, which sets weights to exactly zero.",
+        formulas=(
+            r"V = W - \alpha \nabla f(W)",
+            r"W_{jc} \leftarrow \mathrm{sign}(V_{jc})\, \max(0,\, |V_{jc}| - \alpha \lambda)",
+        ),
+        experiment=partial(compare_penalties, count=2),
+        holes=(THRESHOLD, L1_SOLVER),
+    ),
+    Question(
+        "2.2.3",
+        SECTION,
+        "Softmax with a group-L1 penalty",
+        asks="Make each row of W a group, and let proxGradGL1 threshold whole groups. A row of"
+        " zeros is a feature that the model does without.",
+        formulas=(
+            r"V = W - \alpha \nabla f(W)",
+            r"W_g \leftarrow \frac{V_g}{\|V_g\|}\, \max(0,\, \|V_g\| - \alpha \lambda)",
+        ),
+        experiment=partial(compare_penalties, count=3),
+        holes=(GROUP_THRESHOLD, GROUP_SOLVER, GROUPS),
+        written="What does the L1 penalty remove from W, and what does group L1 remove?",
+    ),
+]

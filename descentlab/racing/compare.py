@@ -1,10 +1,7 @@
 """`compare`: which solver wins on this data? This sets up the race; comparison.py shows it."""
 
-import json
 import math
 import re
-import zlib
-from argparse import Namespace
 from collections.abc import Callable, Mapping
 from copy import copy
 from pathlib import Path
@@ -22,11 +19,11 @@ from descentcore.losses import likeliest
 from descentcore.problem import Data, Problem
 from descentlab.datasets import Dataset, load_dataset
 from descentlab.progress import Progress
-from descentlab.questions import IS_STARTER
-from descentlab.race import Race, Run, one_thread, takes_funObj
+from descentlab.racing.race import Race, Run, Watched, find_optimum, one_thread, yields_steps
+from descentlab.show.style import GAP_FLOOR
 
 if TYPE_CHECKING:  # matplotlib loads late, so that a bad file is refused at once
-    from descentlab.report.comparison import Comparison
+    from descentlab.racing.comparison import Comparison
 
 MODELS = {
     model.__name__: model
@@ -86,13 +83,14 @@ def compare(
     curves: dict[str, list[Run]] = {}
     with one_thread(), Progress("compare", len(entrants)) as bar:
         bar.note, started = "F*", perf_counter()
-        race = Race(problem, *_yardstick(problem, notes), _validator(model, dataset, problem))
+        validate = _validator(model, dataset, problem)
+        race = Race(problem, problem.objective, *_yardstick(problem, notes), validate)
         to_finish = math.inf, max(seconds, 2 * (perf_counter() - started))
         for name, solver in entrants.items():
             bar.note = name
-            ends_itself = solver is lm.SOLVERS["auto"] and not has_budget
+            ends_itself = solver is lm.SOLVERS.get("auto") and not has_budget
             budget = to_finish if ends_itself else (passes, seconds)
-            curves[name] = race.runs(solver.steps, range(seed, seed + seeds[name]), *budget)
+            curves[name] = race.runs(solver, range(seed, seed + seeds[name]), *budget)
             bar.done += 1
         notes.append(
             f"Each run may take {passes:,} passes"
@@ -105,10 +103,10 @@ def compare(
             if late and (taken := curves["auto"][0].seconds[-1]) > 1.5 * seconds:
                 # Otherwise auto could win only because the others were stopped.
                 rival = min(late, key=lambda name: (name == "auto", late[name].objective[-1]))
-                curves[rival][0] = race.run(entrants[rival].steps, seed, passes, taken)
+                curves[rival][0] = race.run(entrants[rival], seed, passes, taken)
                 notes[-1] += f" The best of those cut short, {rival}, was given as long."
 
-    from descentlab.report.comparison import Comparison
+    from descentlab.racing.comparison import Comparison
 
     title = f"{type(model).__name__} on {dataset.name}"
     title += f", λ = {problem.lammy:g}" * bool(problem.lammy) + ", no bias" * (not model.bias)
@@ -165,9 +163,10 @@ def _entrants(solvers: Any, problem: Problem, notes: list[str]) -> dict[str, lm.
         elif callable(solver):
             name = getattr(solver, "__name__", "yours").strip("<>")
             name = f"your {name}" if name in lm.SOLVERS else name
-            if takes_funObj(solver) and not problem.is_smooth:
+            if not yields_steps(solver) and not problem.is_smooth:
                 raise InputError(f"{name} takes a funObj, so it needs a model without L1.")
-            solver = lm.Solver(solver, PASSES, random=not takes_funObj(solver))
+            steps = solver if yields_steps(solver) else Watched(solver)
+            solver = lm.Solver(steps, PASSES, random=steps is solver)
         else:
             raise InputError(f"A solver is a name or a function, not {solver!r}.")
         name = name if label is None else str(label)
@@ -181,8 +180,6 @@ def _entrants(solvers: Any, problem: Problem, notes: list[str]) -> dict[str, lm.
 
 def _usual_solvers(problem: Problem, notes: list[str]) -> list[str]:
     names = [name for name, solver in lm.SOLVERS.items() if solver.fits(problem)]
-    if IS_STARTER:
-        names.remove("auto")
     # The clock is read between passes, and an AdaGrad step touches every weight.
     work = problem.data.n * math.prod(problem.shape)
     if "adagrad" in names and problem.data.is_sparse and work > 2e9:
@@ -193,13 +190,11 @@ def _usual_solvers(problem: Problem, notes: list[str]) -> list[str]:
 
 def _yardstick(problem: Problem, notes: list[str]) -> tuple[float, float, float]:
     """F* (NaN if there is none), what gaps are relative to, and the least gap that means much."""
-    if IS_STARTER:
-        notes.append("A starter folder cannot certify F*, so the figure shows the objective.")
+    best = find_optimum(problem)
+    if best is None:
+        notes.append("Without the auto solver F* is unknown, so the figure shows the objective.")
         return math.nan, math.nan, math.nan
-    from autoSolver import optimum
-    from descentlab.report.style import GAP_FLOOR
-
-    best, start = optimum(problem), problem.objective(problem.zeros())
+    start = problem.objective(problem.zeros())
     scale = best.f if best.f > 1e-14 * start else start or 1.0
     floor = max(GAP_FLOOR, (best.gap or 0) / scale)
     if best.outcome == "no optimum":
@@ -226,31 +221,3 @@ def _validator(model: Any, dataset: Dataset, problem: Problem) -> Callable[[Arra
     classes = np.unique(dataset.y)
     truth = np.where(np.isin(y, classes), np.searchsorted(classes, y), -1)
     return lambda w: float(np.mean(likeliest(held_out.scores(w)) != truth))
-
-
-def command(args: Namespace) -> int:
-    dataset = load_dataset(args.data or "spambase", args.valid, args.label)
-    model = _model(args.model, dataset, args.lammy, not args.no_bias)
-    from descentlab.report import style
-
-    folder = style.check_folder(args.figs)
-    result = compare(dataset, model, args.solvers, passes=args.passes, seed=args.seed or 0)
-    stem = f"compare-{dataset.name}-{type(model).__name__}{_settings(args)}"
-    figure = style.save(result.figure, folder, stem, args.format)
-    result.to_csv(table := folder / f"{stem}.csv")
-    if args.json:
-        print(json.dumps(result.summary() | {"figures": [str(figure)], "csv": str(table)}))
-    else:
-        print(f"{result}\n\nFigure: {figure}\nCurves: {table}")
-    return 0
-
-
-def _settings(args: Namespace) -> str:
-    """What was not left at its default, for a file's name, so that no other run is overwritten."""
-    given = {key: getattr(args, key) for key in ("lammy", "passes", "seed", "label", "solvers")}
-    given["valid"] = args.valid and Path(args.valid).name
-    text = "-nobias" * args.no_bias + "".join(
-        f"-{k}={v}" for k, v in given.items() if v is not None
-    )
-    safe = re.sub(r"[^\w.=,+-]", "_", text, flags=re.ASCII)[:80]
-    return safe if safe == text else f"{safe}-{zlib.crc32(ascii(text).encode()):08x}"

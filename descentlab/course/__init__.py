@@ -1,0 +1,1 @@
+"""Questions, their holes, and running them against the Reference."""

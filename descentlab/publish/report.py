@@ -1,0 +1,86 @@
+"""The questions as one HTML file that needs no other."""
+
+import io
+from itertools import groupby
+from typing import Any, TypeAlias
+
+from matplotlib.font_manager import FontProperties
+from matplotlib.mathtext import math_to_image
+
+from descentlab.course.model import Question
+from descentlab.course.reference import Reference
+from descentlab.course.run import Missing, Shown, run_questions
+from descentlab.progress import Progress
+from descentlab.show import html
+
+Results: TypeAlias = dict[Question, Shown | Missing]
+
+TERMS = "A gap is (F − F*)/F*, and a pass is the work of one full gradient."
+
+
+def make_report(
+    questions: list[Question], reference: Reference, flags: dict[str, Any], mark: str
+) -> tuple[str, Results]:
+    """The page, and what came of each question. `flags` are those of `Settings`."""
+    results: Results = {}
+    with Progress("report", len(questions)) as bar:
+        for question, outcome in run_questions(questions, reference, flags, "png", quiet=True):
+            results[question] = outcome
+            bar.done += 1
+        return html.document(reference.assignment.title, body(results), mark), results
+
+
+def body(results: Results) -> str:
+    contents, sections = [], []
+    for _, group in groupby(results, lambda question: question.section.number):
+        questions = list(group)
+        section = questions[0].section
+        name = html.text(f"{section.number} {section.title}")
+        links = "".join(
+            f'<li><a href="#q{q.number}"><b>{q.number}</b> {html.text(q.title)}</a>'
+            f"{badge(results[q])}</li>"
+            for q in questions
+        )
+        contents.append(f"<div><h3>{name}</h3><ul>{links}</ul></div>")
+        opening = f"<h2>{name}</h2><p>{html.text(section.problem)}:</p>{formula(section.formula)}"
+        articles = "\n".join(article(question, results[question]) for question in questions)
+        sections.append(f"<section><header>{opening}</header>\n{articles}</section>")
+    nav = f'<nav id="contents"><h2>Contents</h2>{"".join(contents)}</nav>'
+    return f"<p>{TERMS}</p>\n{nav}\n<main>{''.join(sections)}</main>"
+
+
+def article(question: Question, result: Shown | Missing) -> str:
+    number, title = question.number, question.title
+    parts = [
+        f"<h3>{number} {html.text(title)}{badge(result)}</h3><p>{html.text(question.asks)}</p>",
+        f'<div class="formulas">{"".join(map(formula, question.formulas))}</div>',
+    ]
+    if isinstance(result, Missing):
+        parts.append(f'<p class="missing">{html.text(result.why)}</p>')
+    else:
+        figure = html.image(result.image, "png", f"The figure of {number}: {title}")
+        parts += [
+            # The checkbox lets a phone enlarge the figure without a script.
+            f'<label class="figure"><input type="checkbox"><span>{figure}</span></label>',
+            f'<p class="setting">{html.text(result.setting)}</p>',
+            html.table(result.table[0], result.table[1:]),
+        ]
+        if result.sentences:
+            parts.append(f'<p class="takeaway">{html.text(" ".join(result.sentences))}</p>')
+    parts.append('<a class="up" href="#contents">↑ Contents</a>')
+    return f'<article id="q{number}">{"".join(parts)}</article>'
+
+
+def status(result: Missing) -> str:
+    return "unfinished" if result.is_unfinished else "skipped"
+
+
+def badge(result: Shown | Missing) -> str:
+    return f" <mark>{status(result)}</mark>" if isinstance(result, Missing) else ""
+
+
+def formula(tex: str) -> str:
+    """Typeset as outlines, so that the reader needs no font and no script."""
+    font, file = FontProperties(size=14, math_fontfamily="cm"), io.BytesIO()
+    math_to_image("$" + tex.replace(r"\frac", r"\dfrac") + "$", file, font, format="svg")
+    return f'<p class="formula">{html.image(file.getvalue(), "svg+xml", tex)}</p>'

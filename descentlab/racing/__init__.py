@@ -1,0 +1,1 @@
+"""Running solvers side by side, for `compare` and for the questions."""

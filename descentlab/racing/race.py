@@ -1,0 +1,211 @@
+"""The one runner: a solver, ours or a user's, on some seeds, in budget, whatever goes wrong."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from importlib.util import find_spec
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from descentcore.arrays import Array, FunObj
+from descentcore.certificate import solve
+from descentcore.compiled import can_compile
+from descentcore.driver import Reading, Result, Step, drive
+from descentcore.problem import Data, Problem
+from descentlab.show.style import GAP_FLOOR
+from descentmodels.solvers import SOLVERS, Solver
+
+DIVERGED = 100  # a run that ends at this many times its first objective has diverged
+MAX_IDLE_STEPS = 1000  # in a row with no passes counted; such a run would never end
+
+
+@dataclass
+class Run:
+    """One solver on one seed. The arrays have an entry per measured iterate."""
+
+    seed: int
+    status: str  # "converged", "out of passes", "out of time", "stopped", "diverged", "failed: ..."
+    passes: Array
+    seconds: Array
+    objective: Array
+    gap: Array  # relative; NaN where there is no F*
+    valid_error: Array  # NaN where there is no validation set
+    w: Array  # the last finite iterate
+    spent: float  # passes, with the one on which it overflowed
+    failure: Exception | None = None
+
+    def reached(self, gap: float) -> tuple[float, float] | None:
+        """The passes and seconds that it took to get this close."""
+        hits = np.flatnonzero(self.gap <= gap)
+        return (self.passes[hits[0]], self.seconds[hits[0]]) if len(hits) else None
+
+
+@dataclass
+class Watched:
+    """Stands for the steps of a minimise(funObj, w, maxEvals), whose calls of funObj are watched.
+
+    That needs nothing back but w or (w, f), so it draws the curve of anyone's solver.
+    """
+
+    minimise: Callable[..., Any]
+    funObj: FunObj | None = None  # by default the problem's
+
+    def __call__(self, *_: object) -> Iterator[Step]:
+        raise TypeError("only a Race can run it")
+
+
+@dataclass
+class Race:
+    """The problem and the yardsticks, which are the same for every solver.
+
+    With an optimum, a run ends once it is as close as that is known.
+    """
+
+    problem: Problem
+    objective: Callable[[Array], float]  # a solver's own f may be wrong
+    optimum: float = math.nan
+    scale: float = math.nan  # what a gap is relative to
+    floor: float = math.nan  # the relative gap to which F* is certified
+    valid_error: Callable[[Array], float] = lambda w: math.nan
+    tick: Callable[[], None] = lambda: None  # called at each measurement
+
+    def runs(
+        self, solver: Solver, seeds: range, passes: float, seconds: float = math.inf
+    ) -> list[Run]:
+        """A run for each seed or, if it is not random, for the first."""
+        if can_compile() or isinstance(solver.steps, Watched):
+            self.run(solver, seeds[0], 1, math.inf)  # compile and import off the clock
+        first = self.run(solver, seeds[0], passes, seconds)
+        if not solver.random or first.seconds[-1] > 2 * seconds or not first.spent:
+            return [first]  # or even one pass is over budget, or it failed at once
+        if seconds < math.inf:
+            passes = first.spent  # the clock must not give the seeds different lengths
+        return [first, *(self.run(solver, seed, passes, 2 * seconds) for seed in seeds[1:])]
+
+    def run(self, solver: Solver, seed: int, passes: float, seconds: float) -> Run:
+        # A fresh Data has nothing cached, so each solver pays for its own preparation.
+        problem = self.problem.on(Data(self.problem.data.X, self.problem.data.bias))
+        failure: Exception | None = None
+        errors: dict[float, float] = {}
+        clock: dict[float, float] = {0: 0.0}
+        last: tuple[Step, Reading] | None = None
+
+        def steps() -> Iterator[Step]:
+            nonlocal failure
+            yield Step(problem.zeros(), None, 0)
+            try:
+                if isinstance(solver.steps, Watched):
+                    yield from self._replayed(solver.steps, problem, passes, seconds, clock)
+                else:
+                    rng = np.random.default_rng(seed)
+                    yield from _checked(solver.steps(problem, problem.zeros(), rng), problem.shape)
+            except Exception as error:
+                failure = error
+
+        def judge(step: Step, is_last: bool) -> Reading:
+            nonlocal last
+            if last is None or last[0] is not step:  # if it is, its w may since have been reused
+                f = self.objective(step.w)
+                errors[step.passes] = self.valid_error(step.w)
+                last = step, Reading(f, done=f - self.optimum <= self.floor * self.scale)
+                self.tick()
+            return last[1]
+
+        is_watched = isinstance(solver.steps, Watched)
+        result = drive(steps(), passes, judge, math.inf if is_watched else seconds)
+        trace = result.trace
+        times = [clock[p] for p in trace.passes] if is_watched else trace.seconds
+        if result.converged:
+            status = "converged"
+        elif failure:
+            status = f"failed: {type(failure).__name__}: {failure}"
+        elif result.outcome == "diverged" or trace.f[-1] > DIVERGED * trace.f[0]:
+            status = "diverged"
+        elif times[-1] >= seconds and result.passes < passes:
+            status = "out of time"
+        else:
+            status = "out of passes" if result.outcome == "budget" else "stopped"
+        objective = np.array(trace.f)
+        gap = np.maximum((objective - self.optimum) / self.scale, 0)
+        valid_error = np.array([errors[p] for p in trace.passes])
+        columns = np.array(trace.passes), np.array(times), objective, gap, valid_error
+        return Run(seed, status, *columns, result.w, result.passes, failure)
+
+    def _replayed(
+        self, solver: Watched, problem: Problem, passes: float, seconds: float, clock: dict
+    ) -> Iterator[Step]:
+        """Run it to its end, then yield its best w after each call. Times go into `clock`.
+
+        A trial point that a line search turned down is no iterate.
+        """
+        points, lowest = [problem.zeros()], math.inf
+
+        def funObj(w: Array) -> tuple[float, Array]:
+            nonlocal lowest, resumed
+            calls, shaped = len(points), np.reshape(w, problem.shape).astype(float)
+            if calls > passes or clock[calls - 1] >= seconds:
+                raise _Spent
+            f, g = (solver.funObj or problem.funObj)(shaped)
+            clock[calls] = clock[calls - 1] + perf_counter() - resumed
+            F = self.objective(shaped)
+            points.append(shaped if lowest > F else points[-1])
+            lowest, resumed = min(lowest, F), perf_counter()
+            return f, np.reshape(g, np.shape(w))
+
+        resumed, failure = perf_counter(), None
+        try:
+            answer = solver.minimise(funObj, problem.zeros().ravel(), int(passes))
+            if answer is not None and len(points) > 1:  # it is judged by what it returns
+                points[-1] = np.reshape(answer[0] if np.ndim(answer[0]) else answer, problem.shape)
+        except _Spent:
+            pass
+        except Exception as error:
+            failure = error
+        yield from (Step(w, None, calls) for calls, w in enumerate(points))
+        if failure:
+            raise failure
+
+
+def find_optimum(problem: Problem) -> Result | None:
+    """The `auto` solver's best, with its certificate. None where that solver is not shipped."""
+    if auto := SOLVERS.get("auto"):
+        steps = auto.steps(problem, problem.zeros(), np.random.default_rng(0))
+        return solve(problem, steps, GAP_FLOOR, auto.budget)
+    return None
+
+
+def one_thread() -> AbstractContextManager:
+    """The loops have one core, so BLAS gets one too. Its threads also crawl on a busy machine."""
+    if not find_spec("threadpoolctl"):
+        return nullcontext()
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1)
+
+
+def yields_steps(function: Callable) -> bool:
+    """Whether it is a steps(problem, w, rng), and not a findMin(funObj, w, maxEvals)."""
+    parameters = list(inspect.signature(function).parameters)
+    return inspect.isgeneratorfunction(function) or parameters[:1] == ["problem"]
+
+
+def _checked(steps: Iterator[Any], shape: tuple[int, ...]) -> Iterator[Step]:
+    """A solver's steps, checked. A bare w counts as one more pass."""
+    passes, idle = 0.0, 0
+    for step in steps:
+        w, now = (step.w, float(step.passes)) if isinstance(step, Step) else (step, passes + 1)
+        if not isinstance(w, np.ndarray) or w.shape != shape or w.dtype.kind not in "fiu":
+            raise TypeError(f"it must yield a Step, or a real w of shape {shape}")
+        idle = idle + 1 if now == passes else 0
+        if not now >= passes or idle > MAX_IDLE_STEPS:
+            raise ValueError("a Step's passes must count all the work so far")
+        passes = now
+        yield Step(w, None, passes)
+
+
+class _Spent(BaseException):
+    """Ends a findMin that goes over budget, even one that catches Exception."""

@@ -1,1 +1,0 @@
-"""How results are shown: the plot style, text tables, comparisons and the HTML page."""
