@@ -12,7 +12,9 @@ from descentlab import files
 from descentlab.commands.flags import reading
 from descentlab.course.model import Question
 from descentlab.course.reference import open_reference
-from descentlab.course.run import Missing, Shown, run_questions
+from descentlab.course.run import Missing, run_questions
+from descentlab.course.shown import Shown
+from descentlab.publish.work import Work
 from descentlab.show.table import format_table
 
 
@@ -23,7 +25,8 @@ def run(args: Namespace) -> int:
     flags["lammy"] = args.lammy[0] if args.lammy else None
     printed: dict[str, Any] = {}
     status, skipped = 0, defaultdict(list)
-    for question, shown in run_questions(questions, reference, flags, args.format, quiet=False):
+    work = Work(reference, questions)
+    for question, shown in run_questions(questions, reference, flags, args.format, work.hazards):
         number = question.number
         if isinstance(shown, Missing) and shown.is_unfinished:
             print(shown.why, file=sys.stderr)
@@ -35,8 +38,11 @@ def run(args: Namespace) -> int:
             path = folder / (files.free_stem(folder, shown.stem, [suffix], shown.mark) + suffix)
             files.write(path, shown.image)
             if not args.json:
-                print("\n" * bool(printed) + as_text(question, shown, path), flush=True)
+                print(f"\n{as_text(question, shown, path)}", flush=True)
             printed[number] = shown.numbers | {"figures": [str(path)]}
+        if question in work.marks and not args.json:
+            print(f"\nMarks for {number}: {work.marks[question]}")
+            print(*(wrap(cause) for cause in work.causes(question)), sep="\n", flush=True)
     for why, group in skipped.items():
         print(f"Skipped {', '.join(group)}: each{why}", file=sys.stderr)
     if args.json:

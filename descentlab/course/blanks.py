@@ -3,6 +3,8 @@
 import ast
 import re
 from collections.abc import Iterator
+from importlib.util import decode_source
+from textwrap import dedent
 from typing import TypeAlias
 
 from descentcore.errors import InputError
@@ -20,6 +22,21 @@ def definitions(parent: ast.Module | ast.ClassDef) -> Iterator[tuple[str, Defini
             yield node.name, node
         if isinstance(node, ast.ClassDef):
             yield from ((f"{node.name}.{name}", inner) for name, inner in definitions(node))
+
+
+def hole_source(source: bytes, hole: Hole) -> str:
+    """The hole's code, without the docstring that sets the task."""
+    try:
+        node = dict(definitions(ast.parse(source)))[hole.function]
+    except (SyntaxError, ValueError, KeyError):
+        return f"# {hole.file} has no {hole.function}, or is not valid Python."
+    lines = decode_source(source).split("\n")
+    first, *rest = node.body
+    if ast.get_docstring(node) and rest:
+        kept = lines[node.lineno - 1 : first.lineno - 1] + lines[first.end_lineno : node.end_lineno]
+    else:
+        kept = lines[node.lineno - 1 : node.end_lineno]
+    return dedent("\n".join(kept))
 
 
 def given_holes(assignment: Assignment) -> list[Hole]:

@@ -72,15 +72,11 @@ def catalogue(folder: Path | None = None) -> Assignment:
                 raise InputError(f"{home}/questions.py reuses the number {question.number}.")
             questions[question.number] = replace(question, home=home)
     files = [*course.METHOD_FILES, *(hole.file for q in questions.values() for hole in q.holes)]
+    for file in files:
+        if not (ROOT / file).is_file() and not (folder and (folder / file).is_file()):
+            raise InputError(f"A hole is in {file}, but there is no such file beside {TOML}.")
     in_order = sorted(questions, key=lambda number: [part.zfill(9) for part in number.split(".")])
     return Assignment(course.TITLE, {n: questions[n] for n in in_order}, (*dict.fromkeys(files),))
-
-
-def method_file(file: str, folder: Path | None) -> Path:
-    for place in ROOT, folder:
-        if place and (place / file).is_file():
-            return place / file
-    raise InputError(f"A hole is in {file}, but there is no such file beside {TOML}.")
 
 
 def read_toml(folder: Path) -> dict[str, Any]:

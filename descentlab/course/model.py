@@ -82,6 +82,10 @@ class Assignment:
         near = siblings or sorted(get_close_matches(wanted, numbers, cutoff=0.5)) or numbers
         raise InputError(f"There is no question {wanted!r}; try {', '.join(near)} or all.")
 
+    def builders(self, question: Question) -> list[Question]:
+        """The question, and those whose holes it needs."""
+        return [q for q in self.select() if q == question or set(q.holes) & set(question.needs)]
+
     def listing(self) -> str:
         lines, heading = [self.title], None
         for question in self.questions.values():

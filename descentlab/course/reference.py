@@ -7,6 +7,7 @@ import io
 import json
 from collections.abc import Callable
 from functools import cached_property
+from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from descentlab.course import loader
 from descentlab.course.blanks import blank_file
 from descentlab.course.model import RESOLVED, Assignment, Hole, Question
 from descentlab.datasets import BUNDLED, Dataset, load_dataset
-from descentlab.places import DATA
+from descentlab.places import DATA, ROOT
 
 FORMAT = 1
 CURVES, BLANKS = "expected.npz", "blanks.json"
@@ -36,8 +37,16 @@ def open_reference(folder: str | Path | None = None) -> "Reference":
 
 class Reference:
     assignment: Assignment
+    folder: Path | None = None  # an instructor's
     is_students_work: bool  # whether the method files here are to be marked as they are run
     why_no_optimum: str
+
+    def sources(self) -> dict[str, bytes]:
+        """The method files that are here, and that the questions run."""
+        places = (
+            place / file for place in (self.folder, ROOT) if place for file in self.assignment.files
+        )
+        return {path.name: path.read_bytes() for path in places if path.is_file()}
 
     def solution(self, purpose: str) -> "Computed":
         """For what cannot be done without it."""
@@ -89,17 +98,11 @@ class Computed(Reference):
         homes = {question.home for question in self.assignment.questions.values() if question.holes}
         return {h: key for home in homes for h, key in loader.content(home, "key").KEYS.items()}
 
-    def sources(self) -> dict[str, bytes]:
-        """The solution's method files."""
-        files = self.assignment.files
-        return {file: loader.method_file(file, self.folder).read_bytes() for file in files}
-
     def blanks(self) -> dict[str, bytes]:
-        blanks = {}
-        for file in self.assignment.files:
-            source = loader.method_file(file, self.folder).read_text("utf-8-sig")
-            blanks[file] = blank_file(file, source, self.assignment, self.everything).encode()
-        return blanks
+        return {
+            file: blank_file(file, decode_source(source), self.assignment, self.everything).encode()
+            for file, source in self.sources().items()
+        }
 
     def known(self, name: str, compute: Callable[[], Any]) -> Array | None:
         value = compute()

@@ -9,8 +9,10 @@ from matplotlib.mathtext import math_to_image
 
 from descentlab.course.model import Question
 from descentlab.course.reference import Reference
-from descentlab.course.run import Missing, Shown, run_questions
+from descentlab.course.run import Missing, run_questions
+from descentlab.course.shown import Shown
 from descentlab.progress import Progress
+from descentlab.publish.work import Work
 from descentlab.show import html
 
 Results: TypeAlias = dict[Question, Shown | Missing]
@@ -24,13 +26,15 @@ def make_report(
     """The page, and what came of each question. `flags` are those of `Settings`."""
     results: Results = {}
     with Progress("report", len(questions)) as bar:
-        for question, outcome in run_questions(questions, reference, flags, "png", quiet=True):
+        work = Work(reference, questions, quiet=True)
+        outcomes = run_questions(questions, reference, flags, "png", work.hazards, quiet=True)
+        for question, outcome in outcomes:
             results[question] = outcome
             bar.done += 1
-        return html.document(reference.assignment.title, body(results), mark), results
+        return html.document(reference.assignment.title, body(results, work), mark), results
 
 
-def body(results: Results) -> str:
+def body(results: Results, work: Work) -> str:
     contents, sections = [], []
     for _, group in groupby(results, lambda question: question.section.number):
         questions = list(group)
@@ -38,23 +42,26 @@ def body(results: Results) -> str:
         name = html.text(f"{section.number} {section.title}")
         links = "".join(
             f'<li><a href="#q{q.number}"><b>{q.number}</b> {html.text(q.title)}</a>'
-            f"{badge(results[q])}</li>"
+            f"{badge(q, results[q], work)}</li>"
             for q in questions
         )
         contents.append(f"<div><h3>{name}</h3><ul>{links}</ul></div>")
         opening = f"<h2>{name}</h2><p>{html.text(section.problem)}:</p>{formula(section.formula)}"
-        articles = "\n".join(article(question, results[question]) for question in questions)
+        articles = "\n".join(article(question, results[question], work) for question in questions)
         sections.append(f"<section><header>{opening}</header>\n{articles}</section>")
     nav = f'<nav id="contents"><h2>Contents</h2>{"".join(contents)}</nav>'
-    return f"<p>{TERMS}</p>\n{nav}\n<main>{''.join(sections)}</main>"
+    lead = f'<p class="total">Marks: {work.total}</p>' if work.marks else ""
+    lead += "".join(f'<p class="missing">{html.text(note)}</p>' for note in work.notes)
+    return f"{lead}<p>{TERMS}</p>\n{nav}\n<main>{''.join(sections)}</main>"
 
 
-def article(question: Question, result: Shown | Missing) -> str:
+def article(question: Question, result: Shown | Missing, work: Work) -> str:
     number, title = question.number, question.title
     parts = [
-        f"<h3>{number} {html.text(title)}{badge(result)}</h3><p>{html.text(question.asks)}</p>",
+        f"<h3>{number} {html.text(title)}{badge(question, result, work)}</h3><p>{html.text(question.asks)}</p>",
         f'<div class="formulas">{"".join(map(formula, question.formulas))}</div>',
     ]
+    parts += [f'<p class="missing">{html.text(cause)}</p>' for cause in work.causes(question)]
     if isinstance(result, Missing):
         parts.append(f'<p class="missing">{html.text(result.why)}</p>')
     else:
@@ -67,6 +74,10 @@ def article(question: Question, result: Shown | Missing) -> str:
         ]
         if result.sentences:
             parts.append(f'<p class="takeaway">{html.text(" ".join(result.sentences))}</p>')
+    parts += [html.verbatim(code) for code in work.code(question)]
+    if question.written and work.marks:
+        answer = work.answers[number] or "(no answer yet)"
+        parts.append(f"<h4>{html.text(question.written)}</h4>{html.verbatim(answer)}")
     parts.append('<a class="up" href="#contents">↑ Contents</a>')
     return f'<article id="q{number}">{"".join(parts)}</article>'
 
@@ -75,8 +86,12 @@ def status(result: Missing) -> str:
     return "unfinished" if result.is_unfinished else "skipped"
 
 
-def badge(result: Shown | Missing) -> str:
-    return f" <mark>{status(result)}</mark>" if isinstance(result, Missing) else ""
+def badge(question: Question, result: Shown | Missing, work: Work) -> str:
+    labels = [work.marks[question]] if question in work.marks else []
+    if isinstance(result, Missing):
+        labels.append(status(result))
+    kind = "short" if work.causes(question) or isinstance(result, Missing) else "full"
+    return "".join(f' <mark class="{kind}">{label}</mark>' for label in labels)
 
 
 def formula(tex: str) -> str:
