@@ -84,7 +84,7 @@ def make_parser(program: str, command: str) -> Parser:
     many = partial(add, action="extend", type=listed())  # A,B or the flag twice
     amount = at_least(0, float)
     if command in (QUESTIONS, "grade", "report"):
-        many("-q", "--question", metavar="Q", help="questions (2.1.1), sections (2.1) or all")
+        many("-q", "--question", metavar="Q", help="questions or sections, by number, or all")
     if command == "compare":
         one("--model", help="a model's name, such as logRegL2")
         many("--solvers", metavar="A,B,C", help="or all; default: a few that differ")
@@ -151,7 +151,7 @@ def parse(argv: list[str], program: str) -> tuple[str, Any]:
         if args != parser.parse_args(
             [f"--assignment={args.assignment}"] if args.assignment else []
         ):
-            parser.error("name a question, as in -q 2.1.1")
+            parser.error("name a question with -q")
         return "listing", args
     return command, args
 

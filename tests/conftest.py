@@ -1,8 +1,12 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+ROOT = Path(__file__).parents[1]
 
 # Tests run side by side, and BLAS threads that fight for cores are many times slower than one.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -18,3 +22,32 @@ def course():
     if not folder:
         pytest.skip("DESCENTLAB_COURSE_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture
+def cli(tmp_path, capsys, monkeypatch):
+    """Run a command line in this process, in an empty folder: (status, output, errors)."""
+    from descentlab.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        try:
+            status = main(line.split())
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Run the main.py of `folder`, by default this checkout's, in a process of its own."""
+
+    def run(*args, folder=ROOT, cwd=None, **options):
+        line = [sys.executable, folder / "main.py", *args]
+        options = {"capture_output": True, "encoding": "utf-8", **options}
+        return subprocess.run(line, cwd=cwd or folder, **options)
+
+    return run

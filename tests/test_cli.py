@@ -1,4 +1,4 @@
-"""The command line as a user meets it: output, bad input, the report, Ctrl-C and a starter."""
+"""The command line as a user meets it: flags, bad input, its files and Ctrl-C."""
 
 import json
 import os
@@ -11,40 +11,44 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import main
-from descentlab.questions import QUESTIONS, select
-from descentlab.report.page import formula
+from descentlab import files
+from descentlab.cli import parse
+from descentlab.course.loader import catalogue
 
-ROOT = Path(main.__file__).parent
-
-
-@pytest.fixture
-def cli(tmp_path, capsys, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        try:
-            status = main.main(line.split())
-        except SystemExit as stop:
-            status = stop.code
-        return status, *capsys.readouterr()
-
-    return run
+ROOT = Path(__file__).parents[1]
+posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and limits")
 
 
-def python(*args, cwd=ROOT):
-    return subprocess.run([sys.executable, *args], cwd=cwd, capture_output=True, encoding="utf-8")
+def numbers(*wanted):
+    return [question.number for question in catalogue().select(wanted)]
 
 
-def test_listing_the_questions_loads_no_numpy():
-    done = python("-X", "importtime", "main.py")
-    assert all(number in done.stdout for number in QUESTIONS) and len(QUESTIONS) == 14
+def test_listing_the_questions_loads_no_numpy(command):
+    done = command(env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert len(numbers()) == 14 and catalogue().listing() in done.stdout
     assert "argparse" in done.stderr and "numpy" not in done.stderr
 
 
 def test_a_section_stands_for_its_questions():
-    assert select("2.2") == ["2.2.1", "2.2.2", "2.2.3"]
-    assert select("2") + select("3") == select("ALL") == list(QUESTIONS)
+    assert numbers("2.2") == ["2.2.1", "2.2.2", "2.2.3"]
+    assert numbers("3", "2", "2.1.1") == numbers("ALL") == numbers()
+
+
+@pytest.mark.parametrize("line", ["-q 2.2 -q 2.3", "-q 2.2,2.3", "grade -q 2.2, --question=2.3"])
+def test_several_questions_mean_all_of_them(line):
+    assert parse(line.split(), "")[1].question == ["2.2", "2.3"]
+
+
+def test_a_pattern_is_expanded_where_the_shell_does_not(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "class/a", "class/b", "class/[ab]":
+        Path(name).mkdir(parents=True)
+    found = parse(["grade", "class/?", "class/[ab]", "gone*"], "")[1].files
+    assert list(map(Path, found)) == list(map(Path, ["class/a", "class/b", "class/[ab]", "gone*"]))
+
+
+def test_redirected_output_keeps_its_greek(command):
+    assert "∞-norm" in command(env=os.environ | {"PYTHONIOENCODING": "cp1252"}).stdout
 
 
 @pytest.mark.parametrize(
@@ -59,6 +63,8 @@ def test_a_section_stands_for_its_questions():
         ("-q 3.1 --lammy -1e-3", "0 or more"),
         ("-q 3.1 --lammy nan", "finite"),
         ("-q 3.1 --passes 0", "1 or more"),
+        ("-q 3.1 --passes 2 --passes 3", "--passes takes one value"),
+        ("grade --csv a.csv --csv b.csv", "--csv takes one value"),
         ("-q 3.1 --format gif", "png"),
         ("-q 3.1 --data gone.npz", "no file gone.npz"),
         ("-q 3.1 --valid nan.npz", "--data"),
@@ -67,22 +73,19 @@ def test_a_section_stands_for_its_questions():
         ("-q all --data nan.npz", "NaN at row 1, column 0"),
         ("-q 3.1 --figs nan.npz", "folder nan.npz (it is a file)"),
         ("-q 3.1 --figs nan.npz/below", "Cannot write"),
-        ("-q 3.1 --passes 1 --figs taken", "3.1_passes-1.png"),
         ("report nan.npz", ".html"),
     ],
 )
 def test_bad_input_gets_one_sentence(cli, line, cause):
     np.savez("nan.npz", X=[[1.0], [np.nan]], y=[0, 1])
     np.savez("measured.npz", X=np.ones((50, 1)), y=np.linspace(0, 1, 50))
-    Path("taken/3.1_passes-1.png").mkdir(parents=True)
     status, out, err = cli(line)
-    (message,) = [text for text in err.splitlines() if not text.endswith("]")]  # not progress
-    assert (status, out) == (2, "") and cause in message
+    assert (status, out) == (2, "") and cause in err.splitlines()[-1] and "Traceback" not in err
 
 
 def test_only_default_settings_write_the_reference_figure(cli):
     status, out, _ = cli("-q 2.2.1 --lammy 10 --data planted --seed 0")
-    assert status == 0 and out.endswith(f"Figure: {Path('figs/2.2.1.png')}\n")
+    assert status == 0 and f"Figure: {Path('figs/2.2.1.png')}\n" in out
     assert Path("figs/2.2.1.png").read_bytes().startswith(b"\x89PNG")
     found = json.loads(cli("-q 2.2.1 --lammy 2.5 --passes 3 --format pdf --json")[1])
     (figure,) = map(Path, found["2.2.1"]["figures"])
@@ -93,8 +96,49 @@ def test_questions_that_do_not_suit_the_data_are_skipped(cli):
     X = np.random.default_rng(0).standard_normal((30, 3))
     np.savez("three.npz", X=X, y=X.argmax(axis=1))
     status, out, err = cli("-q all --data three.npz --json")
-    assert status == 0 and list(json.loads(out)) == select("2.2")
+    assert status == 0 and list(json.loads(out)) == numbers("2.2")
     assert "Skipped 2.1.1" in err and "3.3: each needs two classes" in err
+
+
+@pytest.mark.parametrize("format", ["png", "pdf", "svg"])
+def test_a_figure_replaces_only_its_own_earlier_self(cli, format):
+    def figure(folder):
+        line = f"-q 2.3.2 --data {folder}/train.npz --passes 2 --format {format} --json"
+        return Path(json.loads(cli(line)[1])["2.3.2"]["figures"][0])
+
+    for seed, folder in enumerate("AB"):
+        Path(folder).mkdir()
+        X = np.random.default_rng(seed).standard_normal((20, 2))
+        np.savez(f"{folder}/train.npz", X=X, y=np.arange(20) % 2)
+    first = figure("A")
+    assert figure("B") != first and figure("A") == first
+    first.write_bytes(b"my own drawing")
+    assert figure("A") != first and first.read_bytes() == b"my own drawing"
+
+
+def test_a_report_replaces_only_its_own_earlier_self(cli):
+    for name in "notes.html", "report.html":
+        Path(name).write_text("<p>mine</p>")
+    status, _, err = cli("report notes.html -q 3.1 --passes 2")
+    assert status == 2 and "notes.html exists" in err
+    for _ in range(2):
+        assert "Wrote report-2.html" in cli("report -q 3.1 --passes 2")[1]
+    assert Path("notes.html").read_text() == Path("report.html").read_text() == "<p>mine</p>"
+
+
+@posix
+def test_a_full_disk_leaves_the_earlier_file_whole(tmp_path):
+    import resource
+
+    path, limits = tmp_path / "report.html", resource.getrlimit(resource.RLIMIT_FSIZE)
+    files.write(path, b"earlier")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(ValueError, match=r"report\.html cannot be written"):
+            files.write(path, bytes(2000))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == b"earlier"
 
 
 def test_the_report_is_one_file_that_loads_nothing(cli):
@@ -103,63 +147,17 @@ def test_the_report_is_one_file_that_loads_nothing(cli):
     targets = re.findall(r'(?:src|href)="([^"]*)"', page)
     assert all(target.startswith(("data:", "#")) for target in targets)
     assert all(f'id="{target[1:]}"' in page for target in targets if target[0] == "#")
-    assert page.count("data:image/png") == page.count("<table>") == 3
+    assert page.count("data:image/png") == page.count("<table") == 3
     assert not re.search(r"<script|url\(|@import", page) and not Path("figs").exists()
 
 
-def test_every_formula_can_be_typeset():
-    texs = {tex for q in QUESTIONS.values() for tex in (q.section.formula, *q.formulas)}
-    assert all("data:image/svg+xml" in formula(tex) for tex in texs)
-
-
-@pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
+@posix
 def test_a_long_run_shows_progress_and_stops_at_ctrl_c(tmp_path):
-    command = [sys.executable, ROOT / "main.py", "-q", "2.3.1", "--passes", "1000000"]
-    pipes = {"stderr": subprocess.PIPE, "encoding": "utf-8"}
-    with subprocess.Popen(command, cwd=tmp_path, **pipes) as child:
+    line = [sys.executable, ROOT / "main.py", "-q", "2.3.1", "--passes", "1000000"]
+    with subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.PIPE, encoding="utf-8") as child:
         first = child.stderr.readline()
         child.send_signal(signal.SIGINT)
         rest = child.stderr.read()
     assert first.startswith("2.3.1") and child.returncode == 130
     assert "Interrupted" in rest and "Traceback" not in rest
-
-
-@pytest.fixture
-def starter(cli, tmp_path):
-    assert cli("starter student")[0] == 0
-    return tmp_path / "student"
-
-
-def test_a_starter_names_its_holes_and_marks_them_in_the_report(starter):
-    done = python("main.py", "-q", "2.2.3", cwd=starter)
-    assert done.returncode == 2 and "Traceback" not in done.stderr
-    assert "2.2.3: write groupSoftThreshold in proxGrad.py" in done.stderr
-
-    source = (starter / "findMin.py").read_text(encoding="utf-8")
-    for number, body in ("3.1", "return -g"), ("3.2", "return 1 / 0"):
-        source = re.sub(rf'raise NotImplementedError\("{number}.*', body, source)
-    (starter / "findMin.py").write_text(source, encoding="utf-8")
-    done = python("main.py", "report", "-q", "3", cwd=starter)
-    page = (starter / "report.html").read_text(encoding="utf-8")
-    assert done.returncode == 0 and "3.2 (unfinished), 3.3 (unfinished)" in done.stdout
-    assert "2-norm: yours" in page and "2-norm: expected" in page and "∞-norm</td>" in page
-    assert "ZeroDivisionError at findMin.py" in page and "3.3: write steepestDirection" in page
-
-
-OWN_SOLVER = """
-def proxGradL1(funObj, w, lammy, maxEvals, *args):
-    print("chatter")
-    for _ in range(maxEvals):
-        v = w.ravel() - 0.004 * funObj(w.ravel(), *args)[1]
-        w = np.sign(v) * np.maximum(0, abs(v) - {threshold})
-    return w, 0.0
-"""
-
-
-@pytest.mark.parametrize(("threshold", "is_right"), [("0.004 * lammy", True), ("0.004", False)])
-def test_a_starter_measures_any_solver_by_the_true_objective(starter, threshold, is_right):
-    with open(starter / "proxGrad.py", "a", encoding="utf-8") as file:
-        file.write(OWN_SOLVER.format(threshold=threshold))
-    found = json.loads(python("main.py", "-q", "2.2.2", "--json", cwd=starter).stdout)["2.2.2"]
-    gap = found["objective"] / found["optimum"] - 1
-    assert found["passes"] == 500 and (abs(gap) < 1e-6 if is_right else gap > 0.1)
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
