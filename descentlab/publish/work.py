@@ -20,7 +20,7 @@ class Work:
         self.notes: list[str] = []
         self.answers: dict[str, str] = {}
         self.hazards: dict[str, str] = {}  # as `run_questions` takes them
-        self._failed: list[dict] = []
+        self._causes: list[tuple[str, str]] = []
         if reference.is_students_work:
             with nullcontext() if quiet else Progress("Marking"):
                 self._grade(questions)
@@ -28,7 +28,7 @@ class Work:
     def _grade(self, questions: list[Question]) -> None:
         from descentlab.classroom.submission import read_submission
         from descentlab.grading.grader import Grader
-        from descentlab.grading.results import points
+        from descentlab.grading.results import cause, points
 
         assignment = self.reference.assignment
         involved = {other.number for q in questions for other in assignment.builders(q)}
@@ -38,7 +38,8 @@ class Work:
         self.marks = {question: f"{score}/{question.points}" for question, score in scores.items()}
         self.total = f"{total(scores.values())}/{total(q.points for q in questions)}"
         self.answers = read_answers(submission.answers, assignment)
-        self._failed = [test for test in results["tests"] if test["status"] == "failed"]
+        failed = [test for test in results["tests"] if test["status"] == "failed"]
+        self._causes = [(test["number"].rpartition(".")[0], cause(test)) for test in failed]
         found = results["extra_data"]
         self.notes = found["notes"]
         self.hazards = {n: f"your code for {n} hangs or ends Python." for n in found["unsafe"]}
@@ -46,10 +47,7 @@ class Work:
 
     def causes(self, question: Question) -> list[str]:
         """Why it loses marks: a line for each hole."""
-        from descentlab.grading.results import cause
-
-        own = (t for t in self._failed if t["number"].rpartition(".")[0] == question.number)
-        return list(dict.fromkeys(map(cause, own)))
+        return [line for number, line in dict.fromkeys(self._causes) if number == question.number]
 
     def code(self, question: Question) -> list[str]:
         """Each hole as it is written here."""
