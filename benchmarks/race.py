@@ -138,13 +138,12 @@ def peer_times(
 ) -> Iterator[float]:
     """Times at the loosest tolerance that reaches the target, to within half a digit.
 
-    The process ends when a fit is too slow to get under `beaten`, even with more threads.
+    The process ends as soon as a fit is too slow to get under `beaten`.
     """
-    cores = os.cpu_count() if thorough else 1
 
-    def attempt(tol: float, threads: int = 1) -> tuple[float, Any]:
+    def attempt(tol: float, threads: int, slack: float = NOISE) -> tuple[float, Any]:
         with pools.limit(limits=threads):
-            signal.setitimer(signal.ITIMER_REAL, max(cores, NOISE) * beaten + COLD_START)
+            signal.setitimer(signal.ITIMER_REAL, slack * beaten + COLD_START)
             started = perf_counter()
             fits = fit(tol, threads)
             seconds = perf_counter() - started
@@ -152,13 +151,18 @@ def peer_times(
         return seconds, fits
 
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    counts = [os.cpu_count(), 1] if thorough else [1]
+    if thorough:  # search on all threads, unless they plainly slow a rough fit down
+        _, many, one = (attempt(TOLERANCES[0], threads, NOISE**2)[0] for threads in [1, *counts])
+        if many > NOISE * one:
+            counts.reverse()
     for tol in TOLERANCES:
-        seconds, fits = attempt(tol)
+        seconds, fits = attempt(tol, counts[0])
         if reached(fits):
             yield seconds
-            if reached(attempt(tol * 10**0.5)[1]):
+            if reached(attempt(tol * 10**0.5, counts[0])[1]):
                 tol *= 10**0.5
-            for threads in sorted({1, cores}):
+            for threads in counts:
                 yield from (attempt(tol, threads)[0] for _ in range(REPEATS))
             return
 
