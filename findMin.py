@@ -1,25 +1,32 @@
 """Gradient descent with a line search, and steepest descent in three norms (section 3).
 
 funObj(w, *args) returns the objective f and its gradient g. w may have any shape.
+
+Nocedal and Wright (2006), "Numerical Optimization", chapter 3, has the line search, and Boyd and
+Vandenberghe (2004), "Convex Optimization", section 9.4, has steepest descent.
 """
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from itertools import count
 
 import numpy as np
 
 from descentcore.arrays import EPS, Array, FunObj, length
-from descentcore.checks import InputError, as_floats, check_count, check_number
-from descentcore.driver import Reading, Result, Step, drive
+from descentcore.checks import InputError, as_floats, call_funObj
+from descentcore.driver import Result, Step
 from descentcore.penalties import NO_PENALTY, Penalty
+from descentcore.stopping import TOL, minimise
 
-TOL = 1e-8
 ARMIJO = 1e-4  # a step must win this share of the decrease that the gradient predicts
+FIRST_SHARE = 1e-6  # a first step shorter than this share of w could be lost in rounding
+MILDEST_CUT, HARSHEST_CUT = 0.5, 0.01  # a rejected step shrinks surely, yet not to nothing
+BLIND_CUT = 0.1  # for a step to where f is not finite, which tells nothing of its shape
+ROUNDING = 16 * EPS  # the share of F that may be rounding
 
 
 def findMin(
-    funObj: FunObj, w: Array, maxEvals: int, *args: Any, tol: float = TOL, verbose: int = 0
+    funObj: FunObj, w: Array, maxEvals: int, *args: object, tol: float = TOL, verbose: int = 0
 ) -> Result:
     """Minimise a smooth function by gradient descent, calling it at most maxEvals times."""
     return minimise(gradient_steps(lambda w: funObj(w, *args), w), maxEvals, tol, verbose)
@@ -29,7 +36,7 @@ def steepestDescent(
     funObj: FunObj,
     w: Array,
     maxEvals: int,
-    *args: Any,
+    *args: object,
     norm: float = 2,
     tol: float = TOL,
     verbose: int = 0,
@@ -40,13 +47,20 @@ def steepestDescent(
     return minimise(steepest_steps(lambda w: funObj(w, *args), w, norm), maxEvals, tol, verbose)
 
 
-# hole: 3.1 3.2 3.3
 def steepestDirection(g: Array, norm: float) -> Array:
-    """The direction p, shaped like g, that minimises gᵀp over a ball of the given norm.
+    """The direction p that minimises gᵀp over a ball of the given norm.
 
     3.1  norm = 2:       p = -g
     3.2  norm = 1:       p = -g_j e_j for the largest |g_j|, the first on a tie
     3.3  norm = np.inf:  p = -‖g‖₁ sign(g), with sign(0) = 0
+
+    g is a vector or a matrix, left unchanged; return a new array of its shape. A matrix counts as
+    one long vector, read row by row. The notes cite Cauchy-Schwarz for all three norms, but 3.2
+    and 3.3 need Hölder's inequality.
+
+    >>> g = np.array([1.0, -2.0])
+    >>> steepestDirection(g, 2), steepestDirection(g, 1), steepestDirection(g, np.inf)
+    (array([-1.,  2.]), array([0., 2.]), array([-3.,  3.]))
     """
     g = np.asarray(g, dtype=float)
     if norm == 2:
@@ -62,12 +76,12 @@ def steepestDirection(g: Array, norm: float) -> Array:
 
 
 def gradient_steps(funObj: FunObj, w: Array) -> Iterator[Step]:
-    """w <- w - alpha ∇f(w)."""
+    """w <- w - α∇f(w)."""
     return line_search_steps(funObj, w, lambda w, g, alpha: w - alpha * g)
 
 
 def steepest_steps(funObj: FunObj, w: Array, norm: float) -> Iterator[Step]:
-    """w <- w + alpha p."""
+    """w <- w + αp."""
 
     def move(w: Array, g: Array, alpha: float) -> Array:
         return w + alpha * steepestDirection(g, norm)
@@ -76,13 +90,11 @@ def steepest_steps(funObj: FunObj, w: Array, norm: float) -> Iterator[Step]:
 
 
 def fixed_steps(funObj: FunObj, w: Array, alpha: float) -> Iterator[Step]:
-    """Gradient descent with no search: alpha = 1/L_f is the textbook baseline."""
-    passes = 0
-    while True:
+    """Gradient descent with no search: α = 1/L_f is the textbook baseline."""
+    for passes in count():
         f, g = funObj(w)
         yield Step(w, f, passes)
         w = w - alpha * g
-        passes += 1
 
 
 def line_search_steps(
@@ -92,68 +104,60 @@ def line_search_steps(
     penalty: Penalty = NO_PENALTY,
     norm: float = 2,
 ) -> Iterator[Step]:
-    """w <- move(w, g, alpha), with Armijo backtracking from a Barzilai-Borwein alpha.
+    """w <- move(w, g, α), with an α that lowers F = f + penalty. smooth(w) returns (f, g).
 
-    It yields after every call of `smooth`, accepted or not, so that a budget is met exactly.
+    It yields after every call of `smooth`, accepted or not, so that `minimise` can meet a budget
+    exactly.
     """
-
-    def evaluate(w: Array) -> tuple[float, float, Array]:
-        f, g = smooth(w)
-        if np.size(g) != w.size:
-            raise InputError(f"funObj returned {np.size(g)} derivatives for {w.size} weights.")
-        r = penalty.value(w)
-        return float(np.asarray(f).item()) + r, r, np.array(g, dtype=float).reshape(w.shape)
-
     w = as_floats(w, "w").copy()
-    F, r, g = evaluate(w)
+    f, g = call_funObj(smooth, w)
+    r = penalty.value(w)
     residual = length(g + penalty.subgradient(w, g))
-    if not math.isfinite(F + residual):
+    if not math.isfinite(f + r + residual):
         raise InputError("The objective or its gradient is not finite at the starting point.")
-    alpha, passes = max(1.0, 1e-6 * length(w)) / (length(g) or 1.0), 1
-    lowest = F
-    while True:
-        yield Step(w, F, passes, residual)
+    alpha, lowest = first_step(w, g), f + r
+    for passes in count(1):
+        yield Step(w, f + r, passes, residual)
         trial = move(w, g, alpha)
         s = trial - w
         if not s.any():
             return  # the step is below rounding
-        F_new, r_new, g_new = evaluate(trial)
-        passes += 1
+        f_new, g_new = call_funObj(smooth, trial)
+        r_new = penalty.value(trial)
         predicted = float(np.vdot(g, s)) + r_new - r
         curvature = float(np.vdot(g_new - g, s))
-        # Near the optimum, rounding hides the change in F but the gradients still show it.
-        hidden = abs(F_new - lowest) <= 16 * EPS * abs(lowest)
-        change = predicted + curvature / 2 if hidden else F_new - F
-        if not math.isfinite(F_new + curvature):
-            alpha /= 10
-        elif change >= ARMIJO * min(predicted, 0):
+        change = (f_new + r_new) - (f + r)
+        if abs(f_new + r_new - lowest) <= ROUNDING * abs(lowest):
+            change = predicted + curvature / 2  # rounding hides it in F, but the gradients show it
+        if not math.isfinite(change + curvature):
+            alpha *= BLIND_CUT
+        elif not is_acceptable(predicted, change):
             alpha *= backtrack(predicted, change)
         else:
-            w, F, r, g, lowest = trial, F_new, r_new, g_new, min(lowest, F_new)
+            w, f, r, g, lowest = trial, f_new, r_new, g_new, min(lowest, f_new + r_new)
             residual = length(g + penalty.subgradient(w, g))
-            size = length(s) if norm == 2 else float(np.linalg.norm(s.ravel(), norm))
-            alpha = size * size / curvature if curvature > 0 else 2 * alpha
+            alpha = barzilai_borwein(s, curvature, norm) if curvature > 0 else 2 * alpha
+
+
+def first_step(w: Array, g: Array) -> float:
+    """An α that moves w by about 1, whatever the units of f."""
+    return max(1.0, FIRST_SHARE * length(w)) / (length(g) or 1.0)
+
+
+def is_acceptable(predicted: float, change: float) -> bool:
+    """Armijo's (1966) test: F fell by a fair share of what the gradient predicted."""
+    return change < ARMIJO * min(predicted, 0)
 
 
 def backtrack(predicted: float, change: float) -> float:
     """How much to shorten a rejected step: to the bottom of the parabola seen, within limits."""
     if not predicted < min(change, 0):
-        return 0.5
-    return min(0.5, max(0.01, predicted / (2 * (predicted - change))))
+        return MILDEST_CUT
+    bottom = predicted / (2 * (predicted - change))
+    return min(MILDEST_CUT, max(HARSHEST_CUT, bottom))
 
 
-def minimise(steps: Iterator[Step], maxEvals: int, tol: float = TOL, verbose: int = 0) -> Result:
-    """Run `line_search_steps` until the (proximal) gradient is tol times its first length."""
-    tol = check_number("tol", tol)
-    target = None
-
-    def judge(step: Step, is_last: bool) -> Reading:
-        nonlocal target
-        assert step.f is not None and step.residual is not None
-        if target is None:
-            target = tol * step.residual
-        if verbose:
-            print(f"{step.passes:6.0f}  f = {step.f:<18.12g}  gradient = {step.residual:.3e}")
-        return Reading(step.f, done=step.residual <= target)
-
-    return drive(steps, check_count("maxEvals", maxEvals), judge)
+def barzilai_borwein(s: Array, curvature: float, norm: float) -> float:
+    """Barzilai and Borwein's (1988) next α: 1 over the second derivative along the last step s."""
+    size = length(s) if norm == 2 else float(np.linalg.norm(s.ravel(), norm))
+    return size * size / curvature

@@ -1,155 +1,137 @@
-"""Proximal gradient for f(w) + λ r(w), with r the L1 or the group-L1 norm (section 2.2).
+"""Proximal gradient (section 2.2) for F(w) = f(w) + λ r(w), with r the L1 or the group-L1 norm:
 
-funObj(w, *args) returns the value and gradient of the smooth part f only.
+    w <- prox_{αλr}(w - α∇f(w)),  where  prox_{t r}(v) = argmin_u ½‖u - v‖² + t r(u).
+
+Wright, Nowak and Figueiredo (2009), "Sparse reconstruction by separable approximation".
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from descentcore.arrays import Array, FunObj
-from descentcore.checks import InputError, check_number
 from descentcore.driver import Result, Step
-from descentcore.penalties import Penalty
+from descentcore.penalties import GroupNorm, L1Norm, Penalty, group_index, group_norms
 from findMin import TOL, line_search_steps, minimise
 
 
-# hole: 2.2.2
 def softThreshold(w: Array, threshold: float) -> Array:
-    """2.2.2  A new array with each entry sign(w_j) max(0, |w_j| - threshold)."""
+    """2.2.2  The prox of the L1 norm: each entry becomes (w_j / |w_j|) max(0, |w_j| - threshold).
+
+    w is a vector or a matrix, left unchanged; return a new array of its shape. The threshold is a
+    number, zero or more. An entry of 0, where the notes divide by zero, stays 0.
+
+    >>> softThreshold(np.array([3.0, 0.0, 0.5, -2.0]), 1.0)
+    array([ 2.,  0.,  0., -1.])
+    """
     return np.sign(w) * np.maximum(0.0, np.abs(w) - threshold)
 
 
-# hole: 2.2.3
 def groupSoftThreshold(w: Array, threshold: float, groups: Array) -> Array:
-    """2.2.3  A new array with each group (w_g / ‖w_g‖) max(0, ‖w_g‖ - threshold).
+    """2.2.3  The prox of group L1: each group becomes (w_g / ‖w_g‖) max(0, ‖w_g‖ - threshold).
 
-    `groups` holds a label for each entry of w. A group of zeros stays zero.
+    w is a vector or a matrix, left unchanged; return a new array of its shape. The threshold is a
+    number, zero or more. A group of zeros, where the notes divide by zero, stays zero.
+
+    `groups` has w's shape, and entries with the same label form a group. The labels are integers
+    that may have gaps and come in any order; groups may differ in size. You may use `group_index`
+    and `group_norms`, from descentcore/penalties.py.
+
+    >>> groupSoftThreshold(np.array([3.0, 0.5, 4.0]), 2.5, np.array([7, 2, 7]))
+    array([1.5, 0. , 2. ])
     """
-    w = np.asarray(w, dtype=float)
-    index = group_index(groups, w)
+    index = group_index(groups, w)  # the labels as 0, 1, ...
     norms = group_norms(w, index)
     kept = np.maximum(0.0, norms - threshold)
-    return w * np.divide(kept, norms, out=np.zeros_like(norms), where=norms > 0)[index]
+    factors = kept / np.where(norms > 0, norms, 1.0)
+    return factors[index] * w
 
 
-# solution only
-def proximal_steps(smooth: FunObj, penalty: Penalty, w: Array) -> Iterator[Step]:
-    """w <- prox_{alpha r}(w - alpha ∇f(w))."""
-
-    def move(w: Array, g: Array, alpha: float) -> Array:
-        return penalty.prox(w - alpha * g, alpha)
-
-    return line_search_steps(smooth, w, move, penalty)
-
-
-# hole: 2.2.2
 def proxGradL1(
     funObj: FunObj,
     w: Array,
     lammy: float,
     maxEvals: int,
-    *args: Any,
+    *args: object,
     tol: float = TOL,
     verbose: int = 0,
 ) -> Result:
-    """2.2.2  Minimise f(w) + λ‖w‖₁ by w <- prox_{αλ‖·‖₁}(w - α∇f(w)).
+    """2.2.2  Minimise F(w) = f(w) + λ‖w‖₁ by proximal gradient, and return (w, F).
 
-    Returns (w, F), with the penalty in F, after at most maxEvals calls of funObj(w, *args).
-    `line_search_steps` and `minimise` in findMin.py can choose α and say when to stop.
+    funObj        funObj(w, *args) returns the smooth part only: f(w), and ∇f(w) shaped like w
+    w             where to start: a vector or a matrix, left unchanged
+    lammy         λ, one number. The threshold is α·λ, where the notes have α alone.
+    maxEvals      stop after this many calls of funObj (a small overrun loses no marks)
+    tol, verbose  optional: when to stop sooner, and whether to print
+
+    The F that you return includes the penalty. No fixed α suits every f, so search for it: with a
+    loop of your own, or with `line_search_steps` and `minimise`. `steepestDescent` in findMin.py
+    shows how they are used, and `L1` below is the penalty that they need to be told of.
+
+    >>> def funObj(w, centre):
+    ...     return np.sum((w - centre) ** 2) / 2, w - centre
+    >>> w, F = proxGradL1(funObj, np.zeros(2), 1.0, 100, np.array([3.0, 0.5]))
+    >>> print(w.round(3), round(F, 3))
+    [2. 0.] 2.625
     """
-    steps = proximal_steps(lambda w: funObj(w, *args), L1(lammy), w)
+
+    def move(w: Array, g: Array, alpha: float) -> Array:
+        return softThreshold(w - alpha * g, alpha * lammy)
+
+    steps = line_search_steps(lambda w: funObj(w, *args), w, move, L1(lammy))
     return minimise(steps, maxEvals, tol, verbose)
 
 
-# hole: 2.2.3
 def proxGradGL1(
     funObj: FunObj,
     w: Array,
     lammy: float,
     groups: Array,
     maxEvals: int,
-    *args: Any,
+    *args: object,
     tol: float = TOL,
     verbose: int = 0,
 ) -> Result:
-    """2.2.3  Minimise f(w) + λ Σ_g ‖w_g‖ by w <- prox_{αλΣ‖·‖}(w - α∇f(w)).
+    """2.2.3  Minimise F(w) = f(w) + λ Σ_g ‖w_g‖ by proximal gradient, and return (w, F).
 
-    As `proxGradL1`; `groups` holds a label for each entry of w.
+    `groups` is as in `groupSoftThreshold`, and all the rest as in `proxGradL1`, with `GroupL1` as
+    the penalty. The threshold is α·λ, where the notes have λ alone.
+
+    >>> def funObj(w, centre):
+    ...     return np.sum((w - centre) ** 2) / 2, w - centre
+    >>> w, F = proxGradGL1(funObj, np.zeros(2), 1.0, np.array([0, 0]), 100, np.array([3.0, 4.0]))
+    >>> print(w.round(3), round(F, 3))
+    [2.4 3.2] 4.5
     """
-    steps = proximal_steps(lambda w: funObj(w, *args), GroupL1(lammy, groups), w)
+
+    def move(w: Array, g: Array, alpha: float) -> Array:
+        return groupSoftThreshold(w - alpha * g, alpha * lammy, groups)
+
+    steps = line_search_steps(lambda w: funObj(w, *args), w, move, GroupL1(lammy, groups))
     return minimise(steps, maxEvals, tol, verbose)
 
 
-class Norm:
-    """λ times a norm. `lammy_max` is its dual norm, which gives the certificate what it needs."""
-
-    def __init__(self, lammy: float) -> None:
-        self.lammy = check_number("lammy", lammy)
-
-    def gap(self: Penalty, w: Array, v: Array) -> tuple[float, float]:
-        size = self.lammy_max(v)
-        scale = 1.0 if size <= self.lammy else self.lammy / size
-        return scale, self.value(w) + scale * float(np.vdot(v, w))
-
-
-class L1(Norm):
-    """λ‖w‖₁."""
-
-    def value(self, w: Array) -> float:
-        return self.lammy * float(np.abs(w).sum())
+class L1(L1Norm):
+    """L1(lammy) is the penalty λ‖w‖₁; its value(w) is that number."""
 
     # solution only
     def prox(self, w: Array, alpha: float) -> Array:
         return softThreshold(w, alpha * self.lammy)
 
-    def subgradient(self, w: Array, g: Array) -> Array:
-        inside = np.minimum(np.maximum(-g, -self.lammy), self.lammy)
-        return np.where(w, np.copysign(self.lammy, w), inside)
 
-    def lammy_max(self, g: Array) -> float:
-        return float(np.abs(g).max())
-
-
-class GroupL1(Norm):
-    """λ Σ_g ‖w_g‖."""
-
-    def __init__(self, lammy: float, groups: Array) -> None:
-        super().__init__(lammy)
-        self.groups = np.unique(groups, return_inverse=True)[1].reshape(np.shape(groups))
-
-    def norms(self, w: Array) -> Array:
-        return group_norms(w, group_index(self.groups, w))
-
-    def value(self, w: Array) -> float:
-        return self.lammy * float(self.norms(w).sum())
+class GroupL1(GroupNorm):
+    """GroupL1(lammy, groups) is the penalty λ Σ_g ‖w_g‖; its value(w) is that number."""
 
     # solution only
     def prox(self, w: Array, alpha: float) -> Array:
         return groupSoftThreshold(w, alpha * self.lammy, self.groups)
 
-    def subgradient(self, w: Array, g: Array) -> Array:
-        index, norms = self.groups.reshape(w.shape), self.norms(w)
-        sizes = np.where(norms, norms, np.maximum(self.norms(g), self.lammy))
-        return np.where(norms[index], w, -g) * (self.lammy / np.where(sizes, sizes, 1))[index]
 
-    def lammy_max(self, g: Array) -> float:
-        return float(self.norms(g).max())
+# solution only
+def proximal_steps(smooth: FunObj, penalty: Penalty, w: Array) -> Iterator[Step]:
+    """Proximal gradient for any penalty, such as one that spares a bias."""
 
+    def move(w: Array, g: Array, alpha: float) -> Array:
+        return penalty.prox(w - alpha * g, alpha)
 
-def group_index(groups: Array, w: Array) -> Array:
-    """Labels of any kind as numbers from 0, shaped like w."""
-    groups = np.asarray(groups)
-    if groups.size != w.size or (groups.ndim == w.ndim and groups.shape != w.shape):
-        raise InputError(
-            f"groups needs a label per entry of w, but its shape is {groups.shape}, not {w.shape}."
-        )
-    if groups.dtype.kind != "i" or groups.min() < 0 or groups.max() >= w.size:
-        groups = np.unique(groups, return_inverse=True)[1]
-    return groups.reshape(w.shape)
-
-
-def group_norms(w: Array, index: Array) -> Array:
-    """‖w_g‖ for each group of a `group_index`."""
-    return np.sqrt(np.bincount(index.ravel(), weights=(w * w).ravel()))
+    return line_search_steps(smooth, w, move, penalty)

@@ -32,7 +32,6 @@ class SoftmaxModel(Classifier):
         f, g = problem.loss_and_gradient(matrix)
         return f, g.reshape(np.shape(W))
 
-    # solution only
     def without_bias(self, W: Array, X: Any, y: Any) -> Array:
         """W with its bias, if it has one, set to zero."""
         problem, matrix = self._problem_at(W, X, y)
@@ -46,11 +45,19 @@ class softmaxClassifier(Unpenalised, SoftmaxModel):
 class softmaxClassifierL2(SoftmaxModel):
     """The softmax loss + (λ/2)‖W‖², in the Frobenius norm."""
 
-    # hole: 2.2.1
-    def funObj(self, w: Array, X: Any, y: Any) -> tuple[float, Array]:
+    def funObj(self, w: Array, X: Array, y: Array) -> tuple[float, Array]:
         """2.2.1  (f, g) for f(W) = softmax loss + (λ/2) Σ_jc W_jc², with λ = self.lammy.
 
-        self.loss(w, X, y) gives the loss and its gradient. The assignment has no bias.
+        w     the matrix W, (d, k); g has its shape
+        X, y  (n, d) and (n,), with classes 0 to k - 1. Leave all three unchanged.
+
+        self.loss(w, X, y) gives the loss and its gradient. Optional, as the assignment has no
+        bias: a row d + 1 of w is one, and self.without_bias(w, X, y) keeps it from the penalty.
+
+        >>> model, X, y = softmaxClassifierL2(lammy=3.0, bias=False), np.array([[2.0]]), [0]
+        >>> f, g = model.funObj(np.array([[1.0, 1.0]]), X, np.array(y))
+        >>> print(round(f, 3), g)  # the loss is log 2, with gradient [[-1, 1]]
+        3.693 [[2. 4.]]
         """
         f, g = self.loss(w, X, y)
         W = self.without_bias(w, X, y)
@@ -64,9 +71,15 @@ class softmaxClassifierL1(L1Penalised, SoftmaxModel):
 class softmaxClassifierGL1(SoftmaxModel):
     """The softmax loss + λ Σ_j ‖row j of W‖, which drops whole features."""
 
-    # hole: 2.2.3
     def groups(self, d: int, k: int) -> Array:
-        """2.2.3  A d x k array of group labels, such that a zero group is an unused feature."""
+        """2.2.3  A (d, k) array of group labels for W, such that a zero group is an unused feature.
+
+        Entries with the same label form a group; which numbers you use does not matter.
+
+        >>> softmaxClassifierGL1().groups(2, 3)
+        array([[0, 0, 0],
+               [1, 1, 1]])
+        """
         return np.repeat(np.arange(d), k).reshape(d, k)
 
     def penalty(self, lammy: float, shape: tuple[int, ...]) -> Penalty:

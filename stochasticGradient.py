@@ -1,53 +1,69 @@
 """Stochastic gradient methods (section 2.3): SGD, averaging, AdaGrad and SAG.
 
-Each example carries its share of the penalty, f_i = loss_i + (λ/2n)‖w‖², so that
+Each of the n examples carries its share of the penalty, f_i = loss_i + (1/2n) Σ_j λ_j w_j², so
 
     ∇f_i(w) = loss.slope(x_iᵀw, y_i) x_i + (λ/n) w.
 
-A pass visits the examples in `order` and changes its arrays in place. `lammy` has a value for
-each weight, so that a bias can go unpenalised.
+A pass returns nothing: it changes w, and what it remembers, in place. All three are given
+
+    X, y   (n, d) and (n,), left unchanged; x_i is row i of X, and may hold zeros
+    w      (d,)
+    order  the examples to visit, in turn; any number of them, and they may repeat
+    loss   logistic or squares; loss.slope(z, y) is its derivative in z (for squares, z - y)
+    lammy  (d,): λ_j, which may differ from weight to weight
 """
 
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import count
-from typing import Any, TypeAlias
 
 import numpy as np
 
-from descentcore.arrays import Array, Matrix, squared_norms
-from descentcore.compiled import compiled
+from descentcore.arrays import Array, squared_norms
 from descentcore.driver import Step
 from descentcore.losses import Loss, Squares
-from descentcore.primitives import Lines, add_row, add_scaled, by_rows, decay, prefetch, row_dot
+from descentcore.passes import draw_order, row_pass
 from descentcore.problem import Problem
 
-Schedule: TypeAlias = Callable[[Array], Array]  # the step sizes at times t = 1, 2, ...
 
-
-# hole: 2.3.1
 def sgd_pass(
-    X: Lines, y: Array, w: Array, order: Array, steps: Array, loss: Loss, lammy: Array
+    X: Array, y: Array, w: Array, order: Array, steps: Array, loss: Loss, lammy: Array
 ) -> None:
-    """2.3.1  For t = 0, 1, ... and i = order[t]: w <- w - steps[t] ∇f_i(w)."""
+    """2.3.1  For t = 0, 1, ... and i = order[t]: w <- w - steps[t] ∇f_i(w), in place.
+
+    `steps` has a step size for each turn t, not for each example. The top of this file explains
+    ∇f_i and the other arguments. Robbins and Monro (1951), "A stochastic approximation method".
+
+    >>> X, y, w = np.array([[1.0, 2.0], [1.0, 0.0]]), np.array([1.0, 3.0]), np.ones(2)
+    >>> sgd_pass(X, y, w, np.array([1]), np.array([0.5]), Squares(), np.array([2.0, 2.0]))
+    >>> w
+    array([1.5, 0.5])
+    """
     n = len(y)
     for t, i in enumerate(order):
-        prefetch(X, order, t)
-        slope = loss.slope(row_dot(X, i, w), y[i])
-        decay(steps[t] / n, lammy, w)
-        add_row(X, i, -steps[t] * slope, w)
+        g = loss.slope(X[i] @ w, y[i]) * X[i] + lammy / n * w
+        w -= steps[t] * g
 
 
-# hole: 2.3.2
 def update_average(average: Array, w: Array, t: int) -> None:
-    """2.3.2  Given the mean of t - 1 iterates, make it (w_1 + ... + w_t) / t, where w_t is w."""
-    add_scaled(-1 / t, average, average)
-    add_scaled(1 / t, w, average)
+    """2.3.2  Turn `average`, the mean of w_1 ... w_(t-1), into that of w_1 ... w_t, in place.
+
+    average  (d,); all zeros when t is 1
+    w        (d,): w_t, left unchanged, since the average is reported and never fed back
+    t        1, 2, ...
+
+    Polyak and Juditsky (1992), "Acceleration of stochastic approximation by averaging".
+
+    >>> average = np.array([1.0, 4.0])
+    >>> update_average(average, np.array([4.0, 1.0]), 3)
+    >>> average
+    array([2., 3.])
+    """
+    average += (w - average) / t
 
 
-# hole: 2.3.3
 def adagrad_pass(
-    X: Lines,
+    X: Array,
     y: Array,
     w: Array,
     squares: Array,
@@ -57,141 +73,177 @@ def adagrad_pass(
     loss: Loss,
     lammy: Array,
 ) -> None:
-    """2.3.3  For each i in `order`: w <- w - alpha D ∇f_i(w), with D_jj = 1/√(δ + squares_j).
+    """2.3.3  For each i in `order`: w <- w - α D ∇f_i(w), with D_jj = 1/√(δ + squares_j).
 
-    squares_j sums the (∇_j f_i)² of every step so far, this one included.
+    `squares` is (d,) and lasts from pass to pass. Its entry j sums the (∇_j f_i)² of every step so
+    far, this one included. Change it and w in place. The notes write ∇f where ∇f_i is meant; the
+    top of this file explains ∇f_i and the other arguments. Duchi, Hazan and Singer (2011),
+    "Adaptive subgradient methods for online learning and stochastic optimization".
+
+    >>> X, y, w, squares = np.array([[3.0, 0.0]]), np.array([1.0]), np.zeros(2), np.zeros(2)
+    >>> adagrad_pass(X, y, w, squares, np.array([0]), 0.5, 16.0, Squares(), np.ones(2))
+    >>> w, squares
+    (array([0.3, 0. ]), array([9., 0.]))
     """
-    share = lammy / len(y)
-    for t, i in enumerate(order):
-        prefetch(X, order, t)
-        g = share * w
-        add_row(X, i, loss.slope(row_dot(X, i, w), y[i]), g)
-        add_scaled(1.0, g * g, squares)
-        add_scaled(-alpha, g / np.sqrt(delta + squares), w)
+    n = len(y)
+    for i in order:
+        g = loss.slope(X[i] @ w, y[i]) * X[i] + lammy / n * w
+        squares += g**2
+        w -= alpha * g / np.sqrt(delta + squares)
 
 
-def sag_memory(X: Matrix, w: Array) -> Any:
-    """SAG's memory, all zeros: each example's last slope, and Σ_i slope_i x_i.
+def sag_memory(X: Array, w: Array) -> tuple[Array, Array]:
+    """SAG's memory, all zeros: each example's last slope, (n,), and Σ_i slope_i x_i, (d,).
 
     Only `sag_pass` looks inside, so the two may agree on any other form.
     """
     return np.zeros((X.shape[0], *w.shape[1:])), np.zeros_like(w)
 
 
-# hole: 2.3.4
 def sag_pass(
-    X: Lines,
+    X: Array,
     y: Array,
     w: Array,
-    memory: Any,
+    memory: tuple[Array, Array],
     order: Array,
     alpha: float,
     loss: Loss,
     lammy: Array,
 ) -> None:
-    """2.3.4  For each i in `order`: remember example i's gradient, then w <- w - (alpha/n) Σ_i g_i.
+    """2.3.4  For each i in `order`: g_i <- the gradient of loss i at w, then
 
-    `memory` comes from `sag_memory` and lasts from pass to pass. The penalty's gradient needs no
-    memory: it may be applied to w directly.
+        w <- w - (α/n) (Σ_k g_k + λw).
+
+    Every g_k starts at zero, and the sum is divided by n from the first step. `memory` comes from
+    `sag_memory` and lasts from pass to pass; change it and w in place. The top of this file
+    explains the other arguments.
+
+    The notes add up all n of the g_k at each step, where a running sum costs O(d). Their form is
+    slow but right, and so is remembering all of ∇f_i in place of adding λw. Schmidt, Le Roux and
+    Bach (2017), "Minimizing finite sums with the stochastic average gradient".
+
+    >>> X, y, w = np.array([[1.0, 0.0], [0.0, 1.0]]), np.array([2.0, 4.0]), np.zeros(2)
+    >>> sag_pass(X, y, w, sag_memory(X, w), np.array([0, 1]), 0.5, Squares(), np.zeros(2))
+    >>> w
+    array([1., 1.])
     """
-    slopes, total = memory
+    slopes, total = memory  # g_i = slopes[i] x_i, and total = Σ_k g_k
     n = len(y)
-    for t, i in enumerate(order):
-        prefetch(X, order, t)
-        slope = loss.slope(row_dot(X, i, w), y[i])
-        add_row(X, i, slope - slopes[i], total)
+    for i in order:
+        slope = loss.slope(X[i] @ w, y[i])
+        total += (slope - slopes[i]) * X[i]
         slopes[i] = slope
-        decay(alpha / n, lammy, w)
-        add_scaled(-alpha / n, total, w)
+        w -= alpha / n * (total + lammy * w)
 
 
-# hole: 2.3.4
-def sag_step_size(X: Matrix, lammy: float, curvature: float = 0.25) -> float:
-    """2.3.4  1/L, with L = curvature max_i ‖x_i‖² + λ/n; the logistic loss has curvature ¼."""
-    return 1 / (curvature * squared_norms(X, axis=1).max() + lammy / X.shape[0])
+def sag_step_size(X: Array, lammy: float, curvature: float = 0.25) -> float:
+    """2.3.4  1/L, with L = curvature max_i ‖x_i‖² + λ/n: not + λ, as the objective is a sum.
+
+    X          (n, d), left unchanged
+    lammy      one number
+    curvature  the loss's largest second derivative: ¼ for the logistic loss, 1 for squares
+
+    >>> print(sag_step_size(np.array([[2.0, 2.0], [1.0, 0.0]]), 4.0))
+    0.25
+    """
+    L = curvature * np.sum(X**2, axis=1).max() + lammy / X.shape[0]
+    return 1 / L
 
 
-def averaging_pass(
-    X: Lines, y: Array, w: Array, order: Array, steps: Array, loss: Loss, lammy: Array, mean: Array
-) -> None:
-    """`sgd_pass`, leaving the mean of its iterates in `mean`."""
-    for t in range(len(order)):
-        prefetch(X, order, t)
-        sgd_pass(X, y, w, order[t : t + 1], steps[t : t + 1], loss, lammy)
-        update_average(mean, w, t + 1)
+# The rest runs the functions above, and needs no change. `step` multiplies the default step size,
+# `shuffle` visits each example once a pass, and descentcore/passes.py explains `tuned`.
+
+FIRST_STEP = 1.2  # SGD's c, times L; under 2, where a step would begin to overshoot
+CONSTANT_SHARE = 1 / 300  # of c: a constant step must be short to keep its noise floor low
+ADAGRAD_STEP = 0.1  # for standardised columns
+SMALLEST_UNIT = 0.01  # of the largest column's: a smaller "typical" entry makes α too long
+MARKS = 32  # a half may start 1/32 of the run early, so that few totals need keeping
 
 
-def schedules(problem: Problem) -> dict[str, Schedule]:
-    """The three schedules of 2.3.1, scaled to the data."""
+def schedules(problem: Problem) -> dict[str, Callable[[Array], Array]]:
+    """The three schedules of 2.3.1, scaled to the data: the step sizes at times t = 1, 2, ..."""
     mu = problem.lammy / problem.data.n
     L = problem.loss.curvature * squared_norms(problem.X, axis=1) + mu
     # A logistic slope is bounded, so a long step is soon forgiven; a squared loss blows up.
-    c = 1.2 / ((L.max() if isinstance(problem.loss, Squares) else L.mean()) or 1.0)
+    typical = L.max() if isinstance(problem.loss, Squares) else L.mean()
+    c = FIRST_STEP / (typical or 1.0)
     return {
         "theory": lambda t: 1 / (mu * t),
         "sqrt": lambda t: c / np.sqrt(t),
-        "constant": lambda t: np.full(len(t), c / 300),
+        "constant": lambda t: np.full(len(t), CONSTANT_SHARE * c),
     }
 
 
 def adagrad_settings(problem: Problem) -> tuple[float, float]:
-    """(alpha, δ): 0.1 and 1 for standardised columns, and the same run in any other units."""
-    used = problem.data.norms > 0
-    sizes = problem.data.norms[used] / np.sqrt((problem.X != 0).sum(axis=0)[used])
-    x = max(np.median(sizes), sizes.max() / 100) if used.any() else 1.0  # a typical entry
-    z = (np.sqrt(np.mean(problem.y**2)) or 1.0) if isinstance(problem.loss, Squares) else 1.0
-    return float(0.1 * z / x), float((x * z) ** 2)
+    """(α, δ): 0.1 and 1 for standardised columns, and the same run in any other units."""
+    x_unit = y_unit = 1.0
+    if (used := problem.data.norms > 0).any():
+        entries = problem.data.norms[used] / np.sqrt((problem.X != 0).sum(axis=0)[used])
+        x_unit = max(np.median(entries), SMALLEST_UNIT * entries.max())
+    if isinstance(problem.loss, Squares) and problem.y.any():
+        y_unit = np.sqrt(np.mean(problem.y**2))
+    return float(ADAGRAD_STEP * y_unit / x_unit), float((x_unit * y_unit) ** 2)
 
 
-def sgd_passes(
-    problem: Problem, w: Array, rng: np.random.Generator, schedule: Schedule | None, average: bool
-) -> Iterator[tuple[Array, Array]]:
-    """After each pass of SGD: the last iterate and, if asked for, the mean of that pass's."""
-    X, y, n, w = by_rows(problem.X), problem.y, problem.data.n, w.copy()
-    schedule = schedule or schedules(problem)["sqrt"]
-    for done in count(0, n):
-        steps = schedule(np.arange(done + 1.0, done + n + 1))
-        args = X, y, w, rng.integers(n, size=n), steps, problem.loss, problem.lammies
-        mean = np.zeros_like(w)
-        if problem.data.is_sparse:
-            from descentcore.lazy import lazy_sgd_pass
-
-            compiled(lazy_sgd_pass, n)(*args, mean if average else None)
-            mean /= n
-        elif average:
-            compiled(averaging_pass, n)(*args, mean)
-        else:
-            compiled(sgd_pass, n)(*args)
-        yield w, mean
+def sag_alpha(problem: Problem) -> float:
+    if not (problem.lammy or problem.data.norms.any()):
+        return 1.0  # L = 0, and any step will do
+    return sag_step_size(problem.X, problem.lammy, problem.loss.curvature)
 
 
 def sgd_steps(
-    problem: Problem, w: Array, rng: np.random.Generator, schedule: Schedule | None = None
+    problem: Problem,
+    w: Array,
+    rng: np.random.Generator,
+    schedule: str = "sqrt",
+    *,
+    step: float = 1.0,
+    shuffle: bool = False,
+    tuned: bool = False,
 ) -> Iterator[Step]:
-    """SGD's last iterate. The default schedule is c/√t."""
-    yield Step(w, None, 0)
-    for passes, (last, _) in enumerate(sgd_passes(problem, w, rng, schedule, False), 1):
-        yield Step(last, None, passes)
+    """SGD's last iterate."""
+    run, sizes = row_pass(sgd_pass, problem, tuned), schedules(problem)[schedule]
+    n, w = problem.data.n, w.copy()
+    for passes in count():
+        yield Step(w, None, passes)
+        steps = step * sizes(passes * n + np.arange(1.0, n + 1))
+        run(w, draw_order(n, rng, shuffle), steps, problem.loss, problem.lammies)
+
+
+def averaging_pass(
+    X: Array, y: Array, w: Array, order: Array, steps: Array, loss: Loss, lammy: Array, mean: Array
+) -> None:
+    """`sgd_pass`, leaving the mean of its iterates in `mean`, which starts at zero."""
+    for t in range(len(order)):
+        sgd_pass(X, y, w, order[t : t + 1], steps[t : t + 1], loss, lammy)
+        update_average(mean, w, t + 1)
 
 
 def averaged_steps(
     problem: Problem,
     w: Array,
     rng: np.random.Generator,
-    schedule: Schedule | None = None,
+    schedule: str = "sqrt",
     second_half: bool = True,
+    *,
+    step: float = 1.0,
+    shuffle: bool = False,
+    tuned: bool = False,
 ) -> Iterator[Step]:
     """The mean of SGD's iterates: of the later half of its passes so far, or of them all."""
+    run, sizes = row_pass(averaging_pass, problem, tuned), schedules(problem)[schedule]
     yield Step(w, None, 0)
-    total = np.zeros_like(w)
-    marks = deque([(0, total)])  # earlier totals, from which a half can start
-    for passes, (_, mean) in enumerate(sgd_passes(problem, w, rng, schedule, True), 1):
+    n, w, total = problem.data.n, w.copy(), np.zeros_like(w)
+    marks = deque([(0, total)])  # earlier sums of the passes' means, from which a half can start
+    for passes in count(1):
+        steps, mean = step * sizes((passes - 1) * n + np.arange(1.0, n + 1)), np.zeros_like(w)
+        run(w, draw_order(n, rng, shuffle), steps, problem.loss, problem.lammies, mean)
         total = total + mean
         while len(marks) > 1 and marks[1][0] <= passes // 2:
             marks.popleft()
         start, before = marks[0]
         yield Step((total - before) / (passes - start), None, passes)
-        if second_half and passes - marks[-1][0] > passes // 32:  # thinned, to bound the memory
+        if second_half and passes - marks[-1][0] > passes // MARKS:
             marks.append((passes, total))
 
 
@@ -199,28 +251,35 @@ def adagrad_steps(
     problem: Problem,
     w: Array,
     rng: np.random.Generator,
-    settings: tuple[float, float] | None = None,
+    *,
+    step: float = 1.0,
+    delta: float | None = None,
+    shuffle: bool = False,
+    tuned: bool = False,
 ) -> Iterator[Step]:
-    """AdaGrad with `settings` = (alpha, δ)."""
-    X, y, n, w = by_rows(problem.X), problem.y, problem.data.n, w.copy()
-    alpha, delta = settings or adagrad_settings(problem)
-    squares, run = np.zeros_like(w), compiled(adagrad_pass, n)
+    """AdaGrad with a constant α."""
+    run, w, squares = row_pass(adagrad_pass, problem, tuned), w.copy(), np.zeros_like(w)
+    alpha, usual_delta = adagrad_settings(problem)
+    delta = usual_delta if delta is None else float(delta)
     for passes in count():
         yield Step(w, None, passes)
-        order = rng.integers(n, size=n)
-        run(X, y, w, squares, order, alpha, delta, problem.loss, problem.lammies)
+        order = draw_order(problem.data.n, rng, shuffle)
+        run(w, squares, order, step * alpha, delta, problem.loss, problem.lammies)
 
 
-def sag_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
+def sag_steps(
+    problem: Problem,
+    w: Array,
+    rng: np.random.Generator,
+    *,
+    step: float = 1.0,
+    shuffle: bool = False,
+    tuned: bool = False,
+) -> Iterator[Step]:
     """SAG with step 1/L."""
-    X, y, n, w = by_rows(problem.X), problem.y, problem.data.n, w.copy()
-    flat = not (problem.lammy or problem.data.norms.any())  # L = 0, and any step will do
-    alpha = 1.0 if flat else sag_step_size(problem.X, problem.lammy, problem.loss.curvature)
-    memory, run = sag_memory(problem.X, w), compiled(sag_pass, n)
-    if problem.data.is_sparse:
-        from descentcore.lazy import lazy_sag_pass
-
-        run = compiled(lazy_sag_pass, n)
+    run, w, memory = row_pass(sag_pass, problem, tuned), w.copy(), sag_memory(problem.X, w)
+    alpha = step * sag_alpha(problem)
     for passes in count():
         yield Step(w, None, passes)
-        run(X, y, w, memory, rng.integers(n, size=n), alpha, problem.loss, problem.lammies)
+        order = draw_order(problem.data.n, rng, shuffle)
+        run(w, memory, order, alpha, problem.loss, problem.lammies)

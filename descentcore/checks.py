@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from descentcore.arrays import Array, Matrix, tidy_rows
+from descentcore.arrays import Array, FunObj, Matrix, tidy_rows
 
 MAX_WEIGHTS = 50_000_000  # features x classes; the solvers hold a few dozen such arrays
 MAX_SCORES = 100_000_000  # examples x classes
+PROBABILITY_SLACK = 1e-6  # enough for probabilities that were held in float32
 
 
 class InputError(ValueError):
@@ -50,6 +51,32 @@ def as_floats(values: Any, name: str) -> Array:
         return array.astype(float, copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of real numbers ({error}).") from None
+
+
+def check_probabilities(p: Any) -> Array:
+    p = as_floats(p, "p")
+    if p.ndim != 1 or not (p >= 0).all() or not abs(p.sum() - 1) < PROBABILITY_SLACK:
+        raise InputError("p must be a vector of probabilities: none negative, and summing to 1.")
+    return p
+
+
+def call_funObj(funObj: FunObj, w: Array) -> tuple[float, Array]:
+    """A user's (f, g) as a number and a new array shaped like w; g is NaN where f is not finite.
+
+    It works on copies, as a funObj may write into its argument or reuse its gradient's memory.
+    """
+    result = funObj(w.copy())
+    try:
+        f, g = result
+        f = float(np.asarray(f).item())
+    except (TypeError, ValueError):
+        raise InputError("funObj must return a pair (f, g): one number and its gradient.") from None
+    if not math.isfinite(f):
+        return f, np.full(w.shape, np.nan)
+    if g is None or np.size(g) != w.size:
+        found = 0 if g is None else np.size(g)
+        raise InputError(f"funObj returned {found} derivatives for {w.size} weights.")
+    return f, np.array(g, dtype=float).reshape(w.shape)
 
 
 def check_finite(values: Matrix, name: str) -> None:

@@ -1,25 +1,41 @@
 """Decides whether an inner loop runs compiled or as it stands. numba is imported on first use."""
 
 import os
+import sys
 from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 SMALL_LOOP = 200  # a loop with fewer turns is done before the compiler has loaded
 
-
-@cache
-def _installed() -> bool:
-    # A starter folder has no native.py, so a student's code is never compiled.
-    return all(find_spec(name) for name in ("numba", "descentcore.native"))
+# A starter folder has no autoSolver/, tuned forms or compiler. Importing them would prove nothing,
+# since the whole package may be installed on the same machine.
+HAS_SOLUTION = (Path(__file__).parents[1] / "autoSolver" / "__init__.py").is_file()
 
 
 def can_compile() -> bool:
-    """Whether numba is installed and not turned off by DESCENTLAB_NUMBA=0."""
-    return os.environ.get("DESCENTLAB_NUMBA") != "0" and _installed()
+    """Whether numba is installed, works and is not turned off by DESCENTLAB_NUMBA=0."""
+    return HAS_SOLUTION and os.environ.get("DESCENTLAB_NUMBA") != "0" and _numba_works()
+
+
+@cache
+def _numba_works() -> bool:
+    if not find_spec("numba"):
+        return False
+    try:
+        import numba
+    except Exception as error:  # a mismatch with numpy or llvmlite raises errors of many kinds
+        why = f"numba cannot be imported ({error})"
+    else:
+        if not numba.config.DISABLE_JIT:
+            return True
+        why = "NUMBA_DISABLE_JIT is set"
+    print(f"{why}, so the inner loops run as plain Python, which is slower.", file=sys.stderr)
+    return False
 
 
 def compiled(function: Function, turns: float = SMALL_LOOP) -> Function:

@@ -114,8 +114,3 @@ def drive(
                 outcome = "converged"
     assert step is not None
     return Result(w, kept.f, kept.gap, outcome, step.passes, trace)
-
-
-def follow(steps: Iterator[Step], passes: float, objective: Callable[[Array], float]) -> Result:
-    """Run a method for its whole budget and trace every step, to draw a curve."""
-    return drive(steps, passes, lambda s, _: Reading(objective(s.w) if s.f is None else s.f))

@@ -1,4 +1,4 @@
-"""SGD and SAG on sparse rows, where a step costs the row's non-zeros instead of d.
+"""SGD and SAG in which a step costs the row's non-zeros instead of d.
 
 Each step shrinks every weight by the same factor, so w is held as scale * v and only `scale`
 shrinks. The iterates are those of the passes in stochasticGradient.py. The bias, if any, is the

@@ -32,7 +32,7 @@ def compile_function(function: Any) -> Any:
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     twin = FunctionType(function.__code__, function.__globals__, None, function.__defaults__)
     twin.__qualname__ = f"{function.__name__}_{hashlib.sha256(sources).hexdigest()[:10]}"
-    dispatcher = numba.njit(twin, **OPTIONS)
+    dispatcher = numba.njit(twin, nogil=True, **OPTIONS)
     with suppress(RuntimeError):  # no folder is writable: compile afresh in each process
         dispatcher.enable_caching()
     return dispatcher
@@ -223,6 +223,14 @@ def _choose_slope(loss: Any, z: Any, y: Any) -> Any:
             slopes[c] = slopes[c] / total - (c == y)
         return slopes
 
+    def each(loss: Any, z: Any, y: Any) -> Any:
+        slopes = np.empty(len(z))
+        for i in range(len(z)):
+            slopes[i] = loss.slope(z[i], y[i])
+        return slopes
+
+    if isinstance(y, types.Array):
+        return each
     if loss.instance_class is Squares:
         return lambda loss, z, y: z - y
     if loss.instance_class is Logistic:

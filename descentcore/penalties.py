@@ -1,4 +1,4 @@
-"""What a penalty must provide, and the smooth one. L1 and group L1 are in proxGrad.py."""
+"""The penalties. L1 and group L1 get their proximal operators in proxGrad.py."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from descentcore.arrays import Array, length
+from descentcore.checks import InputError, check_number
 
 
 class Penalty(Protocol):
@@ -76,3 +77,68 @@ class SparingBias:
 
     def gap(self, w: Array, v: Array) -> tuple[float, float]:
         return (0.0, self.value(w)) if v[-1].any() else self.penalty.gap(w[:-1], v[:-1])
+
+
+class Norm:
+    """λ times a norm. `lammy_max` is its dual norm, which gives the certificate what it needs."""
+
+    def __init__(self, lammy: float) -> None:
+        self.lammy = check_number("lammy", lammy)
+
+    def gap(self: Penalty, w: Array, v: Array) -> tuple[float, float]:
+        size = self.lammy_max(v)
+        scale = 1.0 if size <= self.lammy else self.lammy / size
+        return scale, self.value(w) + scale * float(np.vdot(v, w))
+
+
+class L1Norm(Norm):
+    """λ‖w‖₁."""
+
+    def value(self, w: Array) -> float:
+        return self.lammy * float(np.abs(w).sum())
+
+    def subgradient(self, w: Array, g: Array) -> Array:
+        inside = np.minimum(np.maximum(-g, -self.lammy), self.lammy)
+        return np.where(w, np.copysign(self.lammy, w), inside)
+
+    def lammy_max(self, g: Array) -> float:
+        return float(np.abs(g).max())
+
+
+class GroupNorm(Norm):
+    """λ Σ_g ‖w_g‖."""
+
+    def __init__(self, lammy: float, groups: Array) -> None:
+        super().__init__(lammy)
+        self.groups = np.unique(groups, return_inverse=True)[1].reshape(np.shape(groups))
+
+    def norms(self, w: Array) -> Array:
+        return group_norms(w, group_index(self.groups, w))
+
+    def value(self, w: Array) -> float:
+        return self.lammy * float(self.norms(w).sum())
+
+    def subgradient(self, w: Array, g: Array) -> Array:
+        index, norms = self.groups.reshape(w.shape), self.norms(w)
+        sizes = np.where(norms, norms, np.maximum(self.norms(g), self.lammy))
+        return np.where(norms[index], w, -g) * (self.lammy / np.where(sizes, sizes, 1))[index]
+
+    def lammy_max(self, g: Array) -> float:
+        return float(self.norms(g).max())
+
+
+def group_index(groups: Array, w: Array) -> Array:
+    """Labels of any kind as numbers from 0, shaped like w."""
+    groups, w = np.asarray(groups), np.asarray(w)
+    if groups.size != w.size or (groups.ndim == w.ndim and groups.shape != w.shape):
+        raise InputError(
+            f"groups needs a label per entry of w, but its shape is {groups.shape}, not {w.shape}."
+        )
+    if groups.dtype.kind != "i" or groups.min() < 0 or groups.max() >= w.size:
+        groups = np.unique(groups, return_inverse=True)[1]
+    return groups.reshape(w.shape)
+
+
+def group_norms(w: Array, index: Array) -> Array:
+    """‖w_g‖ for each group of a `group_index`."""
+    return np.sqrt(np.bincount(index.ravel(), weights=np.square(w, dtype=float).ravel()))
