@@ -8,14 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from descentcore.arrays import Array, FunObj, Matrix, tidy_rows
+from descentcore.errors import InputError as InputError
 
 MAX_WEIGHTS = 50_000_000  # features x classes; the solvers hold a few dozen such arrays
 MAX_SCORES = 100_000_000  # examples x classes
 PROBABILITY_SLACK = 1e-6  # enough for probabilities that were held in float32
-
-
-class InputError(ValueError):
-    """The caller's data or settings cannot be used."""
 
 
 def check_number(name: str, value: Any) -> float:
