@@ -1,12 +1,11 @@
-"""The table of solvers: each one's steps, what it can solve, and its name and look in a figure.
+"""The table of solvers: each one's name, look, steps and settings.
 
 The colours are Okabe and Ito's and Paul Tol's, for colour-blind readers. Markers serve grey print.
 """
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,28 +15,15 @@ import proxGrad
 import stochasticGradient as sg
 from descentcore.arrays import Array
 from descentcore.checks import InputError
+from descentcore.compiled import HAS_SOLUTION
 from descentcore.driver import Step
 from descentcore.problem import Problem
+from descentmodels import neighbours as nb
+from descentmodels.solver import Solver as Solver
 
+Steps: TypeAlias = Callable[..., Iterator[Step]]
 
-class Solver(NamedTuple):
-    steps: Callable[..., Iterator[Step]]  # steps(problem, w, rng)
-    budget: int  # the passes that maxPasses=None allows
-    needs_smooth: bool = False
-    needs_vector: bool = False  # not for softmax
-    random: bool = False  # its curve depends on the seed
-    name: str = ""  # on the command line and in files
-    label: str = ""  # in a sentence or a legend
-    colour: str = ""
-    marker: str = ""
-
-    def fits(self, problem: Problem) -> bool:
-        return (problem.is_smooth or not self.needs_smooth) and (
-            len(problem.shape) == 1 or not self.needs_vector
-        )
-
-    def called(self, name: str, label: str, colour: str, marker: str) -> "Solver":
-        return self._replace(name=name, label=label, colour=colour, marker=marker)
+# The methods, each in the form steps(problem, w, rng, **settings).
 
 
 def _auto(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
@@ -46,61 +32,137 @@ def _auto(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step
     return auto_steps(problem, w, rng)
 
 
-def _searched(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
+def _searched(problem: Problem, w: Array, _: object) -> Iterator[Step]:
     return findMin.gradient_steps(problem.funObj, w)
 
 
-def _fixed(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
-    L = cd.full_lipschitz(problem.X, problem.lammy, problem.loss.curvature)
-    return findMin.fixed_steps(problem.funObj, w, 1 / (L or 1))
+def _fixed(problem: Problem, w: Array, _: object, step: float = 1.0) -> Iterator[Step]:
+    return findMin.fixed_steps(problem.funObj, w, step * nb.full_step(problem))
 
 
-def _proximal(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
+def _proximal(problem: Problem, w: Array, _: object) -> Iterator[Step]:
     return proxGrad.proximal_steps(problem.loss_and_gradient, problem.penalty, w)
 
 
-def _steepest(norm: float) -> Solver:
-    return Solver(lambda p, w, _: findMin.steepest_steps(p.funObj, w, norm), 100_000, True)
+def _steepest(norm: float) -> Steps:
+    return lambda problem, w, _: findMin.steepest_steps(problem.funObj, w, norm)
 
 
-def _random_coordinates(rule: cd.Rule) -> Solver:
-    return Solver(partial(cd.random_steps, rule=rule), 20_000, needs_vector=True, random=True)
+def _ordered(steps: Steps) -> Steps:
+    return _tuned(lambda problem, w, _, **settings: steps(problem, w, **settings))
 
 
-def _stochastic(steps: Callable[..., Iterator[Step]], budget: int = 1_000) -> Solver:
-    return Solver(steps, budget, needs_smooth=True, random=True)
+def _sgd(*args: Any, batch: int = 1, momentum: float = 0, tuned: bool, **rest: Any) -> Any:
+    """The notes' SGD, unless a setting takes it beyond them."""
+    if batch == 1 and momentum == 0:
+        return sg.sgd_steps(*args, tuned=tuned, **rest)
+    return nb.minibatch_steps(*args, batch=batch, momentum=momentum, **rest)
 
 
-_TABLE = [
-    Solver(_auto, 200_000).called("auto", "auto", "#000000", "*"),
-    Solver(_searched, 20_000, True).called("findMin", "findMin", "#332288", "h"),
-    Solver(_fixed, 100_000, True).called("gd", "gradient descent with 1/L_f", "#777777", "x"),
-    Solver(_proximal, 20_000).called("proxGrad", "proximal gradient", "#EE7733", "p"),
-    _steepest(1).called("steepest-1", "descent in the 1-norm", "#AA4499", "<"),
-    _steepest(2).called("steepest-2", "descent in the 2-norm", "#4477AA", "8"),
-    _steepest(np.inf).called("steepest-inf", "descent in the ∞-norm", "#999933", ">"),
-    _random_coordinates(cd.lc_rule).called("cd-lc", "uniform sampling with 1/L_c", "#E69F00", "s"),
-    _random_coordinates(cd.lipschitz_rule).called(
-        "cd-lipschitz", "Lipschitz sampling with 1/L_j", "#0072B2", "^"
-    ),
-    _random_coordinates(cd.uniform_rule).called(
-        "cd-uniform", "uniform sampling with 1/L_j", "#009E73", "o"
-    ),
-    Solver(lambda p, w, _: cd.cyclic_steps(p, w), 20_000, needs_vector=True).called(
-        "cd-cyclic", "cyclic order", "#CC79A7", "D"
-    ),
-    Solver(lambda p, w, _: cd.greedy_steps(p, w), 100_000, needs_vector=True).called(
-        "cd-greedy", "greedy order", "#882255", "v"
-    ),
-    _stochastic(sg.sgd_steps).called("sgd", "SGD with c/√t", "#56B4E9", "P"),
-    _stochastic(sg.averaged_steps).called("sgd-average", "second-half averaging", "#004488", "X"),
-    _stochastic(sg.adagrad_steps).called("adagrad", "AdaGrad", "#228833", "d"),
-    _stochastic(sg.sag_steps, 10_000).called("sag", "SAG", "#D55E00", "H"),
+def _tuned(steps: Steps, **keywords: Any) -> Steps:
+    return partial(steps, tuned=True, **keywords)
+
+
+# The step sizes that the setting `step` multiplies, where a method's own file has no such function.
+
+
+def _coordinate_steps(problem: Problem, rule: cd.Rule | None = None) -> Array:
+    L = cd.Coordinates(problem, problem.zeros()).L
+    return rule(L)[1] if rule else 1 / L
+
+
+def _sgd_step(problem: Problem, schedule: str = "sqrt") -> Array:
+    return sg.schedules(problem)[schedule](np.ones(1))
+
+
+def _adagrad_step(problem: Problem) -> float:
+    return sg.adagrad_settings(problem)[0]
+
+
+def _row(
+    name: str,
+    label: str,
+    colour: str,
+    marker: str,
+    steps: Steps,
+    budget: int,
+    traits: dict[str, Any],
+    settings: str = "",
+    usual_step: Callable[..., Any] | None = None,
+) -> Solver:
+    solver = Solver(steps, budget, settings=(*settings.split(),), usual_step=usual_step, **traits)
+    return solver.called(name, label, colour, marker)
+
+
+SMOOTH, VECTOR, RANDOM = {"needs_smooth": True}, {"needs_vector": True}, {"random": True}
+NO_GROUPS, DENSE = {"needs_no_groups": True}, {"dense_steps": True}
+BEYOND_THE_HOLE = "batch momentum" if HAS_SOLUTION else ""
+
+# fmt: off
+#        name            label                             colour     marker
+#          steps, budget, traits, settings, and the size that `step` multiplies
+_NOTES = [
+    _row("findMin",      "findMin",                        "#332288", "h",
+           _searched, 20_000, SMOOTH),
+    _row("gd",           "gradient descent with 1/L_f",    "#777777", "x",
+           _fixed, 100_000, SMOOTH, "step", nb.full_step),
+    _row("steepest-1",   "descent in the 1-norm",          "#AA4499", "<",
+           _steepest(1), 100_000, SMOOTH),
+    _row("steepest-2",   "descent in the 2-norm",          "#4477AA", "8",
+           _steepest(2), 100_000, SMOOTH),
+    _row("steepest-inf", "descent in the ∞-norm",          "#999933", ">",
+           _steepest(np.inf), 100_000, SMOOTH),
+    _row("cd-lc",        "uniform sampling with 1/L_c",    "#E69F00", "s",
+           _tuned(cd.random_steps, rule=cd.lc_rule), 20_000, VECTOR | RANDOM,
+           "step shuffle", _coordinate_steps),
+    _row("cd-lipschitz", "Lipschitz sampling with 1/L_j",  "#0072B2", "^",
+           _tuned(cd.random_steps, rule=cd.lipschitz_rule), 20_000, VECTOR | RANDOM,
+           "step shuffle", _coordinate_steps),
+    _row("cd-uniform",   "uniform sampling with 1/L_j",    "#009E73", "o",
+           _tuned(cd.random_steps, rule=cd.uniform_rule), 20_000, VECTOR | RANDOM,
+           "step shuffle", _coordinate_steps),
+    _row("cd-cyclic",    "cyclic order",                   "#CC79A7", "D",
+           _ordered(cd.cyclic_steps), 20_000, VECTOR, "step", _coordinate_steps),
+    _row("cd-greedy",    "greedy order",                   "#882255", "v",
+           _ordered(cd.greedy_steps), 100_000, VECTOR, "step", _coordinate_steps),
+    _row("sgd",          "SGD with c/√t",                  "#56B4E9", "P",
+           _tuned(_sgd), 1_000, SMOOTH | RANDOM,
+           f"step schedule shuffle {BEYOND_THE_HOLE}", _sgd_step),
+    _row("sgd-average",  "second-half averaging",          "#004488", "X",
+           _tuned(sg.averaged_steps), 1_000, SMOOTH | RANDOM, "step schedule shuffle", _sgd_step),
+    _row("adagrad",      "AdaGrad",                        "#228833", "d",
+           _tuned(sg.adagrad_steps), 1_000, SMOOTH | RANDOM | DENSE,
+           "step delta shuffle", _adagrad_step),
+    _row("sag",          "SAG",                            "#D55E00", "H",
+           _tuned(sg.sag_steps), 10_000, SMOOTH | RANDOM, "step shuffle", sg.sag_alpha),
 ]
-SOLVERS = {solver.name: solver for solver in _TABLE}
-# An import would not tell: it may find an installed copy that does not match this one.
-if not (Path(__file__).resolve().parents[1] / "autoSolver").is_dir():
-    del SOLVERS["auto"], SOLVERS["proxGrad"]
+NEIGHBOURS = [
+    _row("heavy-ball",   "heavy ball",                     "#997700", "o",
+           nb.heavy_ball_steps, 100_000, SMOOTH, "step momentum", nb.full_step),
+    _row("lbfgs",        "L-BFGS",                         "#44AA99", "s",
+           nb.lbfgs_steps, 20_000, SMOOTH),
+]
+if HAS_SOLUTION:  # the rest would give a hole away
+    _NOTES = [
+        _row("auto",     "auto",                           "#000000", "*",
+               _auto, 200_000, {}),
+        _row("proxGrad", "proximal gradient",              "#EE7733", "p",
+               _proximal, 20_000, {}),
+        *_NOTES,
+    ]
+    NEIGHBOURS += [
+        _row("fista",    "FISTA",                          "#DDAA33", "^",
+               nb.fista_steps, 100_000, {}, "step", nb.full_step),
+        _row("svrg",     "SVRG",                           "#6699CC", "<",
+               nb.svrg_steps, 10_000, SMOOTH | RANDOM | DENSE, "step shuffle", nb.third_of_sag),
+        _row("saga",     "SAGA",                           "#117733", ">",
+               nb.saga_steps, 10_000, NO_GROUPS | RANDOM | DENSE, "step shuffle", nb.third_of_sag),
+        _row("adam",     "Adam",                           "#EE3377", "v",
+               nb.adam_steps, 1_000, SMOOTH | RANDOM | DENSE,
+               "step batch momentum shuffle", nb.adam_step),
+    ]
+# fmt: on
+SOLVERS = {solver.name: solver for solver in _NOTES + NEIGHBOURS}
 
 
 def find_solver(name: str, problem: Problem) -> Solver:
@@ -108,10 +170,8 @@ def find_solver(name: str, problem: Problem) -> Solver:
     able = [known for known, solver in SOLVERS.items() if solver.fits(problem)]
     if name in able:
         return SOLVERS[name]
-    if name not in list(SOLVERS):
-        why = f"There is no solver {name!r}"
-    elif SOLVERS[name].needs_smooth:
-        why = f"{name} cannot handle a penalty that is not smooth"
+    if name in list(SOLVERS):
+        why = f"{name} cannot handle {SOLVERS[name].cannot_handle(problem)}"
     else:
-        why = f"{name} cannot handle softmax"
+        why = f"There is no solver {name!r}"
     raise InputError(f"{why}; these fit this model: {', '.join(able)}.")

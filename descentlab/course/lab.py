@@ -182,7 +182,7 @@ class Lab:
 
         race.tick = tick
         self.bar.done, self.bar.total = 0, self.passes * (self.seeds if solver.random else 1)
-        runs = race.runs(solver, range(self.seed, self.seed + self.seeds), self.passes)
+        runs = race.runs(solver.plain(), range(self.seed, self.seed + self.seeds), self.passes)
         for run in runs:
             if run.failure:
                 raise run.failure
