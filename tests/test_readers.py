@@ -83,7 +83,7 @@ REFUSED = [
     (BODY.replace("31", "?"), "row 1, column 2 marks a missing"),
     (BODY.replace("1.5", "about 2"), "row 1, column 1 holds 'about 2'"),
     (CSV.replace("28", "inf"), "row 4, column 2 .* not a finite number"),
-    (indexed("day", ["2024-01-05"] * 6), r"column 1 \('day'\) holds text or a date"),
+    (indexed("day", ["2024-01-05"] * 6), r"column 1 \('day'\) holds .* a date.*--drop day"),
     ("a,y,day\n5,0,1/5/2024\n2,1,1/6/2024\n", "column 3 .* a date"),
     ("a,y,note\n" + "".join(f"5,0,note {i}\n" for i in range(40)), "free text"),
     (indexed("day"), "counts the rows"),
@@ -97,7 +97,7 @@ REFUSED = [
     (HEAD + "m,years,\n" + BODY, "one row of names"),
     ("1,2,3\n4,5,6\n7,8,8\n", "header or data"),
     ("400.5,402.5,class\n" + BODY, "header or data"),
-    (CSV.replace("28,cat", "28,Cat"), "'cat' and 'Cat'"),
+    (CSV.replace("28,cat", "28,Cat"), "'Cat' and 'cat'"),
     (CSV.replace("28,cat", '28,"cat'), "quote"),
     (CSV.encode("cp1252"), "not UTF-8"),
     ((CSV.replace("â", "a") + BODY * 999 + "1,2,é\n").encode("cp1252"), "not UTF-8"),
@@ -151,7 +151,7 @@ def test_label_by_name_or_number(load, capsys, label):
 def test_bad_label(load):
     with pytest.raises(InputError, match="from 1 to 3 or one of 'size'"):
         load(CSV, label="0")
-    with pytest.raises(InputError, match="column of a table"):
+    with pytest.raises(InputError, match="--label is for .* a table"):
         load(SVM, label="1")
 
 
@@ -162,8 +162,8 @@ def test_validation_table_is_matched_and_may_lack_a_class(load, valid):
 
 
 def test_classes_that_look_like_numbers_match_across_files(load):
-    data = load("a,y\n5,1\n2,x\n7,x\n4,2\n", "a,y\n5,1\n2,2\n")
-    assert data.y.tolist() == ["1", "x", "x", "2"] and data.yvalid.tolist() == ["1", "2"]
+    data = load("a,y\n5,01\n2,x\n7,z\n4,x\n", "a,y\n5,01\n")
+    assert data.y.tolist() == ["01", "x", "z", "x"] and data.yvalid.tolist() == ["01"]
 
 
 @pytest.mark.parametrize(

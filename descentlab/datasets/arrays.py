@@ -1,20 +1,21 @@
 """Files of named arrays: MATLAB's .mat and numpy's .npz. Shapes are checked before any loading."""
 
 import math
+import re
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from descentcore.checks import InputError, check_size
 
 MAX_DENSE = 500_000_000  # numbers in one array: 4 GB as float64
-KEYS = ("X", "y", "Xvalid", "yvalid", "features")
+Names: TypeAlias = dict[str, str]  # the file's name for each of a Dataset's keys
 
 
-def read(path: Path, held_out: bool = False) -> dict[str, Any]:
-    """The arrays in KEYS. A `held_out` file may call its X and y Xvalid and yvalid."""
+def read(path: Path, held_out: bool = False) -> tuple[dict[str, Any], Names]:
+    """A Dataset's arrays. From a `held_out` file, its held-out rows come as X and y."""
     is_mat = path.suffix.lower() == ".mat"
     try:
         return _read_mat(path, held_out) if is_mat else _read_npz(path, held_out)
@@ -29,16 +30,26 @@ def read(path: Path, held_out: bool = False) -> dict[str, Any]:
         raise InputError(f"{why}; save it again with {how}.") from error
 
 
-def _pick(names: list[str], held_out: bool) -> dict[str, str]:
-    """The file's name for each key, in any letter case."""
-    folded = {name.lower().replace("validate", "valid"): name for name in names}
-    keys = {key: key if key in names else folded.get(key.lower()) for key in KEYS}
-    if held_out:
-        keys = {key: keys[f"{key}valid"] or keys[key] for key in "Xy"}
-    for key in "Xy":
-        if not keys[key]:
-            raise InputError(f"it has no array named {key}; it has {', '.join(names) or 'none'}.")
-    return {key: name for key, name in keys.items() if name}
+def _pick(names: list[str], held_out: bool) -> Names:
+    """In any letter case and with any underscores: Xtrain, X_train and x_train are one name."""
+    folded = {re.sub("val(idate|idation)$", "valid", n.lower().replace("_", "")): n for n in names}
+
+    def find(key: str) -> str | None:
+        return key if key in names else folded.get(key.lower())
+
+    def pair(*endings: str) -> str | None:
+        return next((end for end in endings if find(f"X{end}") and find(f"y{end}")), None)
+
+    train = pair("valid", "val", "test", "", "train") if held_out else pair("", "train")
+    if train is None:
+        lacking = "y" if find("X") or find("Xtrain") else "X"
+        raise InputError(f"it has no array named {lacking}; it has {', '.join(names) or 'none'}.")
+    keys = {"X": f"X{train}", "y": f"y{train}"}
+    if not held_out:
+        is_whole = train == "" and pair("train")  # then X holds the test rows too
+        valid = (None if is_whole else pair("valid", "val", "test")) or "valid"
+        keys |= {"Xvalid": f"X{valid}", "yvalid": f"y{valid}", "features": "features"}
+    return {key: name for key in keys if (name := find(keys[key]))}
 
 
 def _check_dense(name: str, shape: tuple[int, ...]) -> None:
@@ -48,10 +59,10 @@ def _check_dense(name: str, shape: tuple[int, ...]) -> None:
         )
 
 
-def _read_mat(path: Path, held_out: bool) -> dict[str, Any]:
-    from scipy.io import loadmat, whosmat
+def _read_mat(path: Path, held_out: bool) -> tuple[dict[str, Any], Names]:
+    from scipy.io import loadmat
 
-    contents = {name: (shape, kind) for name, shape, kind in whosmat(path)}
+    contents = {name: (shape, kind) for name, shape, kind in _list_mat(path)}
     keys = _pick(list(contents), held_out)
     for key, name in keys.items():
         shape, kind = contents[name]
@@ -63,7 +74,18 @@ def _read_mat(path: Path, held_out: bool) -> dict[str, Any]:
     for name in keys.values():
         if isinstance(stored[name], np.ndarray):
             _check_dense(name, stored[name].shape)
-    return {key: _from_matlab(stored[name], contents[name][1]) for key, name in keys.items()}
+    return {key: _from_matlab(stored[name], contents[name][1]) for key, name in keys.items()}, keys
+
+
+def _list_mat(path: Path) -> list[tuple[str, tuple[int, ...], str]]:
+    """Each variable's name, shape and kind, but for objects such as a table or a datetime."""
+    from scipy.io.matlab import varmats_from_mat, whosmat
+
+    try:
+        return whosmat(path)
+    except TypeError:  # an object has neither name nor shape where scipy looks for them
+        with path.open("rb") as file:
+            return [whosmat(part)[0] for name, part in varmats_from_mat(file) if name != "None"]
 
 
 def _from_matlab(value: Any, kind: str) -> Any:
@@ -72,7 +94,7 @@ def _from_matlab(value: Any, kind: str) -> Any:
     return np.char.rstrip(value) if kind == "char" else value  # rows are padded to one length
 
 
-def _read_npz(path: Path, held_out: bool) -> dict[str, Any]:
+def _read_npz(path: Path, held_out: bool) -> tuple[dict[str, Any], Names]:
     npy = np.lib.format
     with zipfile.ZipFile(path) as archive:
         keys = _pick([name.removesuffix(".npy") for name in archive.namelist()], held_out)
@@ -88,4 +110,4 @@ def _read_npz(path: Path, held_out: bool) -> dict[str, Any]:
                 )
             _check_dense(name, shape)
     with np.load(path) as stored:
-        return {key: stored[name] for key, name in keys.items()}
+        return {key: stored[name] for key, name in keys.items()}, keys

@@ -89,18 +89,30 @@ def _check_same_coding(y: Array, yvalid: Array) -> None:
     """Labels 0/1 in one part and 1/2 in the other would make every validation error wrong."""
     if (yvalid.dtype == float) != (y.dtype == float):
         raise InputError("The labels are text in one of y and yvalid, and numbers in the other.")
-    classes = np.unique(y)
-    if len(classes) == 2 and len(strangers := np.setdiff1d(yvalid, classes)):
+    classes, held_out = np.unique(y), np.unique(yvalid)
+    strangers = np.setdiff1d(held_out, classes)
+    if len(classes) == 2 and len(strangers):
         raise InputError(
-            f"The training labels are {classes[0]} and {classes[1]}, but a validation label is"
-            f" {strangers[0]}."
+            f"The training labels are {shown(classes[0])} and {shown(classes[1])}, but a validation"
+            f" label is {shown(strangers[0])}."
+        )
+    if len(strangers) and _is_recoded(classes, held_out):
+        raise InputError(
+            f"The training labels run from {shown(classes[0])} to {shown(classes[-1])}, but the"
+            f" validation labels from {shown(held_out[0])} to {shown(held_out[-1])}; code the"
+            " classes alike."
         )
 
 
-def are_classes(y: Array) -> bool:
-    """Text, or a few whole numbers that come again."""
-    if y.dtype != float:
-        return True
-    values = np.unique(y)
-    is_few = len(values) <= min(MAX_CATEGORIES, len(y) / 2)
-    return len(values) == 2 or (is_few and not (values % 1).any())
+def _is_recoded(classes: Array, held_out: Array) -> bool:
+    """Text with no class in common, or classes counted from 0 in one part and not in the other."""
+    if classes.dtype != float:
+        return not np.isin(held_out, classes).any()
+    if (np.diff(classes) != 1).any():
+        return False
+    shifts = {-1: [1], 0: [-1, 1], 1: [-1]}.get(classes[0], [])
+    return any(np.isin(held_out, classes + shift).all() for shift in shifts)
+
+
+def shown(label: Any) -> str:
+    return repr(str(label)[:40]) if isinstance(label, str) else f"{label:.10g}"

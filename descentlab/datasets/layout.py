@@ -1,92 +1,49 @@
 """How a table is laid out, judged from its first rows: separator, decimal mark and header."""
 
-import csv
-import math
 import re
-import unicodedata
-from collections.abc import Iterator
-from itertools import islice, pairwise
-from pathlib import Path
+from itertools import islice, pairwise, zip_longest
 from statistics import median_high
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from descentcore.checks import InputError
+from descentlab.datasets.cells import AMOUNT, NUMBER, is_missing, tidy
+from descentlab.datasets.text import Dialect, Row, Source, lines, rows
 
-MISSING = re.compile(r"|\?|NA|N/A|n/a|NaN|nan|NULL|null|#N/A|#[A-Z/0]+[!?]")
-NUMBER_LIKE = re.compile(r"\s*[-+]?\.?\d([-+\d.,eE \xa0\u202f]*\d)?\s*")
-UNCLEAR_HEADER = "its first row could be a header or data; name the columns in words."
-
-
-class Row(NamedTuple):
-    line: int  # from 1, as a spreadsheet counts its rows
-    cells: list[str]
+SEPARATORS = "\t;,| "  # on a tie the earlier wins, so a comma is a decimal mark if it can be
+SAMPLE = 40  # rows
+YEARS = range(1800, 2101)
+SURE_COUNT = 6  # no row of data is likely to count 0, 1, 2, ... this far
+UNCLEAR_HEADER = "its first row could be a header or data; give it a header of words."
 
 
 class Layout(NamedTuple):
-    separator: str
+    dialect: Dialect
     decimal: str
     names: list[str] | None
     sample: list[Row]  # the first rows of data
+    nominal: frozenset[int] = frozenset()  # columns that are declared to be categories
 
 
-def tidy(text: str) -> str:
-    """One spelling for accents, and no spaces at the ends."""
-    return unicodedata.normalize("NFC", text).strip()
-
-
-def number(cell: Any, decimal: str = ".") -> float:
-    """A cell's value, or NaN if it has none. True and false are 1 and 0."""
-    if isinstance(cell, str):
-        if "_" in cell or (decimal == "," and "." in cell):
-            return math.nan
-        cell = cell.strip().lower().replace(decimal, ".").replace("−", "-")
-    try:
-        return float({"true": 1, "false": 0}.get(cell, cell))
-    except ValueError:
-        return math.nan
-
-
-def rows(path: Path, separator: str) -> Iterator[Row]:
-    """The rows that are not blank, without their trailing empty cells."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        try:
-            for line, cells in enumerate(
-                csv.reader(file, delimiter=separator, skipinitialspace=True), 1
-            ):
-                while cells and not cells[-1].strip():
-                    cells.pop()
-                if cells:
-                    yield Row(line, cells)
-        except csv.Error:
-            raise InputError("a cell is too long; look for a quote that is not closed.") from None
-
-
-def find_layout(path: Path) -> Layout:
-    separator = _find_separator(path)
-    head = list(islice(rows(path, separator), 20))
+def find_layout(source: Source) -> Layout:
+    top = list(islice(filter(str.strip, lines(source)), 5 * SAMPLE))
+    dialect, width = _find_dialect(top)
+    head = list(islice(rows(source, dialect), SAMPLE))
     if not head:
         raise InputError("it has no rows.")
-    decimal = _find_decimal(head)
-    width = median_high(len(row.cells) for row in head[-3:])
-    top = 0  # title lines fill at most half of the columns, and start with text
-    while top < len(head) - 2 and 2 * sum(map(bool, head[top].cells)) <= width:
-        if not math.isnan(number(head[top].cells[0], decimal)):
-            break
-        top += 1
-    first, *below = head[top:]
-    if not _is_header(first, below, decimal):
-        if top:
-            raise ragged(first.line, len(first.cells), len(head[top - 1].cells))
-        return Layout(separator, decimal, None, head)
+    decimal = "," if any(_proves_decimal_comma(c) for row in head for c in row.cells) else "."
+    first, *below = head
+    while len(below) > 1 and _is_title(first.cells, width):
+        first, *below = below
+    if not _is_header(first.cells, below):
+        if first is not head[0]:
+            raise ragged(first.line, len(first.cells), len(head[0].cells))
+        above = [line for line in islice(lines(source), first.line - 1) if line.strip()]
+        first, below = Row(0, dialect.split(above[-1].lstrip("# ")) if above else []), head
+        if len(first.cells) != width or not _is_header(first.cells, below):  # as np.savetxt's
+            return Layout(dialect, decimal, None, head)
     if not below:
         raise InputError("it has a header but no rows.")
-    names = [tidy(cell) for cell in first.cells]
-    if names[0] == "#" and len(names) > width:  # as np.savetxt writes a header
-        del names[0]
-    names[0] = names[0].removeprefix("# ")
-    if len(names) < len(below[0].cells):
-        raise ragged(below[0].line, len(below[0].cells), len(names))
-    return Layout(separator, decimal, names, below)
+    return Layout(dialect, decimal, [tidy(cell) for cell in first.cells], below)
 
 
 def ragged(line: int, cells: int, expected: int) -> InputError:
@@ -96,54 +53,61 @@ def ragged(line: int, cells: int, expected: int) -> InputError:
     )
 
 
-def _find_separator(path: Path) -> str:
-    """The one that sets the most numbers apart. On a tie, a comma is a decimal mark."""
-    with path.open(encoding="utf-8-sig") as file:
-        lines = [line[:500] for line in islice(filter(str.strip, file), 20)]
+def _find_dialect(top: list[str]) -> tuple[Dialect, int]:
+    """The separator that sets most numbers apart and leaves fewest others, and the rows' width."""
+    last = ([line for line in top if not line.lstrip().startswith("#")] or top or [" "])[-SAMPLE:]
 
-    def merit(separator: str) -> tuple[int, bool]:
-        split = [next(csv.reader([line], delimiter=separator)) for line in lines]
-        numbers = sum(bool(NUMBER_LIKE.fullmatch(cell)) for row in split for cell in row)
-        return numbers, any(len(row) > 1 for row in split[-2:])
+    def merit(dialect: Dialect) -> tuple[bool, int]:
+        split = [dialect.split(line[:500]) for line in last]
+        cells = [cell.strip() for row in split for cell in row]
+        signs = (1 if NUMBER.fullmatch(c) else -bool(re.search("[\t;,|]", c)) for c in cells)
+        return median_high(map(len, split)) > 1, sum(signs)
 
-    return max("\t;,| ", key=merit)
-
-
-def _find_decimal(head: list[Row]) -> str:
-    """A comma, if a cell such as 12,5 proves it: 1,250 alone might be a thousand and more."""
-    for row in head:
-        for cell in (cell.strip() for cell in row.cells if "," in cell):
-            thousands = re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell)
-            if not thousands and re.fullmatch(r"[-+]?\d+,\d+([eE][-+]?\d+)?", cell):
-                return ","
-    return "."
+    dialect = max((Dialect(mark, re.compile("")) for mark in SEPARATORS), key=merit)
+    width, mark = median_high(len(dialect.split(line)) for line in last[-3:]), dialect.separator
+    # A full row such as #N/A,3,4 is data, unless a space follows the #.
+    full_row = rf"(?! )(?=([^{mark}\n]*[{mark}]){{{max(width - 1, 0)}}})(?=.*[{mark}][^{mark}\n])"
+    return dialect._replace(comment=re.compile(rf"(?m)^ *#(?!{full_row}).*")), width
 
 
-def _is_header(first: Row, below: list[Row], decimal: str) -> bool:
-    """Whether the first row holds names. Some or all may be whole numbers, such as 0, 1, 2."""
-    cells = [cell.strip() for cell in first.cells]
-    values = [number(cell, decimal) for cell in cells]
-    numbers = [value for value in values if not math.isnan(value)]
-    words = {j: cell for j, cell in enumerate(cells) if math.isnan(values[j]) and cell}
-    columns = {j: [row.cells[j].strip() for row in below if j < len(row.cells)] for j in words}
-    if any(word in columns[j] and word not in cells[:j] for j, word in words.items()) and numbers:
-        return False  # a label that comes again
-    over_numbers = [
-        j
-        for j, word in words.items()
-        if not MISSING.fullmatch(word) and any(NUMBER_LIKE.fullmatch(c) for c in columns[j])
-    ]
-    if not numbers or len(over_numbers) > len(numbers):
+def _proves_decimal_comma(cell: str) -> bool:
+    """12,5 does, but 1,250 might be a thousand and more."""
+    is_decimal = "," in cell and NUMBER.fullmatch(cell)
+    return bool(is_decimal) and not re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell)
+
+
+def _is_title(cells: list[str], width: int) -> bool:
+    return 2 * sum(map(bool, cells)) <= width and not NUMBER.fullmatch(cells[0])
+
+
+def _is_header(cells: list[str], below: list[Row]) -> bool:
+    """Whether a row holds names. Names that are numbers must rise, count or be years."""
+    columns = zip_longest(*(row.cells for row in below if row.cells != cells), fillvalue="")
+    numbers, over_numbers, under_numbers, recurs = [], set(), [], False
+    for cell, column in zip_longest(cells, columns, fillvalue=""):
+        if NUMBER.fullmatch(cell) or AMOUNT.fullmatch(cell):
+            numbers.append(int(cell) if cell.isdecimal() else -1)
+            under_numbers += [int(c) if c.isdecimal() else -1 for c in column if c]
+        elif cell and cell in column and not is_missing(cell):
+            recurs = True
+        elif not is_missing(cell) and any(map(NUMBER.fullmatch, column)):
+            over_numbers.add(cell)
+    if len(over_numbers) > min(len(numbers), 1):
         return True
-    whole = [int(cell) for cell in cells if cell.isdecimal()]
-    if len(whole) < len(numbers):
+    if recurs or not numbers or -1 in numbers:
+        return not recurs and not numbers
+    steps = {b - a for a, b in pairwise(numbers)}
+    is_even = len(numbers) > 2 and len(steps) == 1 and steps != {0}
+    if over_numbers and min(steps, default=1) > 0:
+        return True
+    if len(set(numbers)) == len(numbers) > 1 and all(n in YEARS for n in numbers):
+        if 2 * sum(n in YEARS for n in under_numbers) < len(under_numbers):
+            return True
+        if is_even:
+            raise InputError(UNCLEAR_HEADER)
+    counted = numbers[:-1] if numbers[0] == numbers[-1] == 0 else numbers  # pandas' Series is 0
+    if len(counted) < 3 or counted not in ([*range(n, n + len(counted))] for n in (0, 1)):
         return False
-    rising = all(a < b for a, b in pairwise(whole))
-    counted = whole[: max(3, len(whole) - 1)]  # pandas names a Series of labels 0 again
-    counts = whole[0] < 2 and counted == list(range(whole[0], whole[0] + max(3, len(counted))))
-    fractions = any(number(cell, decimal) % 1 > 0 for row in below for cell in row.cells)
-    if (rising and over_numbers) or (counts and (fractions or len(whole) > 5)):
+    if len(numbers) >= SURE_COUNT or (is_even and -1 in under_numbers):
         return True
-    if counts:
-        raise InputError(UNCLEAR_HEADER)
-    return False
+    raise InputError(UNCLEAR_HEADER)

@@ -3,13 +3,13 @@
 import re
 from codecs import BOM_UTF8
 from itertools import accumulate
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from descentcore.checks import MAX_WEIGHTS, InputError
+from descentlab.datasets.text import Source, reopen
 
 TOO_WIDE = f"it has a feature index above the limit of {MAX_WEIGHTS:,}."
 
@@ -26,11 +26,11 @@ def recognise(head: bytes) -> bool:
     return True
 
 
-def read(path: Path) -> dict[str, Any]:
+def read(source: Source) -> dict[str, Any]:
     """X, with the file's own column numbers, and y."""
     from sklearn.datasets import load_svmlight_file
 
-    with path.open("rb") as file:
+    with reopen(source) as file:
         file.seek(3 if file.read(3) == BOM_UTF8 else 0)
         try:
             X, y = load_svmlight_file(file, zero_based=True)
@@ -52,7 +52,7 @@ def read(path: Path) -> dict[str, Any]:
     return {"X": X, "y": y}
 
 
-def align(found: dict[str, Any]) -> dict[str, Any]:
+def align(found: dict[str, Any]) -> None:
     """Give X and Xvalid the same columns. They count from 1 unless either file has an index 0."""
     matrices = {key: found[key] for key in ("X", "Xvalid") if key in found}
     first = [int(X.indices.min(initial=1)) for X in matrices.values()]
@@ -63,4 +63,3 @@ def align(found: dict[str, Any]) -> dict[str, Any]:
         indices = np.subtract(X.indices, min(first), dtype=np.int32)
         shape = X.shape[0], max(widths) - min(first)
         found[key] = sparse.csr_array((X.data, indices, X.indptr.astype(np.int32)), shape)
-    return found

@@ -1,0 +1,78 @@
+"""What the text in a cell means: a number, a missing value, or a word."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+
+MISSING = ("", "\t", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A")
+_ALWAYS_MISSING = re.compile(r"|\?|\.+|NA|<NA>|\\N|(?i:n/a|null)|NaN|nan|#N/A|#[A-Z/0]+[!?]")
+_MISSING_AMONG_NUMBERS = re.compile(r"(?i:none|nan?|n\.a\.?|missing)|[-–—]+")
+
+NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|[-+]?[iI]nf")
+_DIGITS = r"[-+−]?\.?\d([\d.,'’\s]*\d)?"
+_MONEY = r"([A-Z]{0,2}[$£¥₠-₿]|USD|EUR|GBP|CHF|INR|Rs\.?)"
+# A number with thousands separators, a currency or a per cent sign.
+AMOUNT = re.compile(rf"[-(]?({_MONEY}\s*{_DIGITS}[kKM]?|{_DIGITS}\s*(%|{_MONEY})?)\)?")
+DATE = re.compile(r"(\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3})\2\d{2,4}|\d\d?:\d\d)([ T:].*)?")
+_WITH_UNIT = re.compile(rf"{_DIGITS}\s*([^\d\s.,].*)")
+JUDGED = 1000  # this many different cells are enough to tell what a column holds
+
+
+def tidy(text: str) -> str:
+    """One spelling for accents, and no spaces at the ends."""
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def is_missing(cell: str, among_numbers: bool = True) -> bool:
+    """Among words, `None` and `-` are words too: no garage, or the negative class."""
+    return bool(
+        _ALWAYS_MISSING.fullmatch(cell)
+        or (among_numbers and _MISSING_AMONG_NUMBERS.fullmatch(cell))
+    )
+
+
+def number(cell: str, decimal: str = ".") -> float:
+    """A cell's value: NaN if it is missing, and infinity if it is anything else but a number."""
+    if NUMBER.fullmatch(cell) and ("," if decimal == "." else ".") not in cell:
+        return float(cell.replace(",", ".").replace("−", "-"))
+    if is_missing(cell):
+        return math.nan
+    return {"true": 1.0, "false": 0.0}.get(cell.lower(), math.inf)
+
+
+def numbers(cells: Sequence[str], decimal: str) -> list[float]:
+    """The values of a column's different cells. T and F count only where there is nothing else."""
+    if _are_truths(cells):
+        cells = [{"T": "true", "F": "false"}.get(cell, cell) for cell in cells]
+    return [number(cell, decimal) for cell in cells]
+
+
+def _are_truths(cells: Sequence[str]) -> bool:
+    return all(
+        cell in ("T", "F") or cell.lower() in ("true", "false") or is_missing(cell)
+        for cell in cells
+    )
+
+
+def are_words(cells: Sequence[str]) -> bool:
+    """Whether a column's different cells name categories, and are not numbers with a flaw."""
+    filled = [cell for cell in cells[:JUDGED] if not is_missing(cell)]
+    if _are_truths(filled):
+        return not filled and len([cell for cell in cells if not is_missing(cell, False)]) > 1
+    units = {match and match[2] for match in map(_WITH_UNIT.fullmatch, filled)}
+    if len(filled) > 2 and len(units) == 1 and None not in units:  # 3 kg, 12 kg, 7 kg
+        return False
+    numeric = [cell for cell in filled if any(f.fullmatch(cell) for f in (NUMBER, AMOUNT, DATE))]
+    return 2 * len(numeric) < len(filled)
+
+
+def flaw(cell: str) -> str:
+    """Why a cell is not a number, as the end of a sentence."""
+    if DATE.fullmatch(cell):
+        return "a date or time"
+    if re.fullmatch(_DIGITS, cell):
+        return "but a table has one decimal mark throughout and no thousands separators"
+    if AMOUNT.fullmatch(cell) or _WITH_UNIT.fullmatch(cell):
+        return "which is not a plain number"
+    return "which is not a finite number"

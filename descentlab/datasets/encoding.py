@@ -1,0 +1,223 @@
+"""From a table's cells to X and y. The training table decides, and held-out rows follow it."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from descentcore.arrays import Array, Matrix
+from descentcore.checks import InputError, check_size
+from descentlab.datasets import traps
+from descentlab.datasets.cells import are_words, flaw, is_missing, numbers
+from descentlab.datasets.columns import Choice, drop_flag, match_columns
+from descentlab.datasets.dataset import MAX_CATEGORIES
+from descentlab.datasets.summary import counted, listed
+from descentlab.datasets.table import Table
+
+SMALL = 100_000  # entries; up to here X is dense however empty it is
+FULL = 0.25  # and so it is from this share of non-zeros, where sparse products gain nothing
+FEW_ROWS = 10  # in so few rows, a category need not come twice
+FREE_TEXT = 0.9  # the share of different values at which text is no category
+LONGEST_CLASS = 200  # characters; numpy gives every label the longest one's room
+
+
+class Encoding:
+    """Columns are counted by their place k among the features, with the label last."""
+
+    def __init__(self, train: Table, choice: Choice, drop_missing: bool) -> None:
+        self.train, self.choice, self.drop_missing = train, choice, drop_missing
+        self.label = len(choice.features)
+        self.categories: dict[int, list[str]] = {}  # of each column of words
+        self.label_spellings: set[str] = set()
+        self.notes: list[str] = []
+
+    def training_arrays(self) -> dict[str, Any]:
+        table, columns = self.train, [*self.choice.features, self.choice.label]
+        n = len(table.frame)
+        self._drop_incomplete(table, table.frame[columns])  # so a footnote does not sway the rest
+        nominal = table.layout.nominal - {self.choice.label}
+        table.read_as_text(j for j in columns if j in table.unparsed or j in nominal)
+        self.words = [
+            k
+            for k, j in enumerate(columns)
+            if j in nominal or (j in table.unparsed and are_words(table.distinct(j)[1]))
+        ]
+        values = self._values(table, columns)
+        self.categories = {k: _words_in(table, columns[k]) for k in self.words}
+        self._refuse_unusable(values, columns)
+        if self.label in self.words:
+            traps.refuse_header_as_class(table, self.choice.label)
+        found = self._arrays(table, self.choice, values)
+        self._note_choices(n - len(values))
+        return found | {"features": self._feature_names()}
+
+    def held_out_arrays(self, table: Table) -> dict[str, Any]:
+        choice = match_columns(table, self.train, self.choice)
+        n = len(table.frame)
+        values = self._values(table, [*choice.features, choice.label])
+        if n > len(values):
+            self.notes.append(f"left out {counted(n - len(values), 'incomplete held-out row')}")
+        return self._arrays(table, choice, values)
+
+    def _values(self, table: Table, columns: list[int]) -> Array:
+        """A number for each cell: NaN if it is missing, infinity if it is flawed, 0 for a word."""
+        texts = {k: j for k, j in enumerate(columns) if j in table.unparsed or k in self.words}
+        table.read_as_text(texts.values())
+        frame = table.frame[columns].copy(deep=False)
+        for k, j in texts.items():
+            codes, cells = table.distinct(j)
+            if k in self.words:
+                each = [np.nan if is_missing(cell, False) else 0.0 for cell in cells]
+            else:
+                each = numbers(cells, table.layout.decimal)
+            frame[j] = np.array(each)[codes]
+        return self._drop_incomplete(table, frame).to_numpy(float)
+
+    def _drop_incomplete(self, table: Table, frame: Any) -> Any:
+        if not self.drop_missing:
+            return frame
+        missing = frame.isna()
+        complete = ~missing.any(axis=1)
+        if not complete.any():
+            emptiest = missing.sum().idxmax()
+            raise InputError(
+                f"--drop-missing leaves no rows; {table.title(emptiest)} is the emptiest, so try"
+                f" {drop_flag(table, [*self.choice.dropped, emptiest])}."
+            )
+        table.frame = table.frame[complete]
+        return frame[complete]
+
+    def _refuse_unusable(self, values: Array, columns: list[int]) -> None:
+        """Name the first column that cannot be used, and a --drop for all such."""
+        table, n = self.train, len(values)
+        faults = {}
+        for k in sorted({*self.words, *_not_finite(values)}):
+            j, words = columns[k], self.categories.get(k, [])
+            flawed = np.isinf(values[:, k])
+            if flawed.any():
+                faults[j] = _flawed_cell(table, flawed, j)
+            elif np.isnan(values[:, k]).all():
+                faults[j] = f"{table.title(j)} has no values"
+            elif n > FEW_ROWS and len(words) > FREE_TEXT * n:
+                faults[j] = f"{table.title(j)} holds names or free text, such as {words[0][:40]!r}"
+            elif k == self.label and max(map(len, words), default=0) > LONGEST_CLASS:
+                faults[j] = f"{table.title(j)} holds free text"
+            elif k != self.label and len(words) > MAX_CATEGORIES:
+                faults[j] = (
+                    f"{table.title(j)} holds {len(words):,} different texts, and at most"
+                    f" {MAX_CATEGORIES} are encoded"
+                )
+        if self.choice.label in faults:
+            raise InputError(f"{faults[self.choice.label]}; correct it, or give another --label.")
+        if faults:
+            flag = drop_flag(table, [*self.choice.dropped, *faults])
+            others = ", which leaves out other unusable columns too" if len(faults) > 1 else ""
+            raise InputError(f"{faults[min(faults)]}; correct it, or use {flag}{others}.")
+
+    def _arrays(self, table: Table, choice: Choice, values: Array) -> dict[str, Any]:
+        columns = [*choice.features, choice.label]
+        _refuse_gaps(table, choice, values)
+        traps.refuse_totals(table, values)
+        words = {columns[k]: self.categories[k] for k in self.words}
+        traps.refuse_grouped_thousands(table, [j for j in columns if j not in words])
+        for j, known in words.items():
+            traps.refuse_two_spellings([*known, *_words_in(table, j)], table.title(j))
+        if choice.label in words:
+            codes, cells = table.distinct(choice.label)
+            y = np.array([cell[:LONGEST_CLASS] for cell in cells])[codes]
+        else:
+            y = values[:, -1].copy()
+            traps.refuse_merged_classes(table, choice.label, y, self.label_spellings)
+        return {"X": self._one_hot(table, choice.features, values[:, :-1]), "y": y}
+
+    def _one_hot(self, table: Table, columns: list[int], values: Array) -> Matrix:
+        """Each cell gives at most one entry of X, so the cells are already its sparse form."""
+        encoded = {k: words for k, words in self.categories.items() if k != self.label}
+        if not encoded:
+            return values
+        widths = np.array([len(encoded.get(k, [0])) for k in range(len(columns))])
+        (n, m), d = values.shape, int(widths.sum())
+        check_size(n, d)
+        entries = np.array(values, order="C")
+        places = np.tile((widths.cumsum() - widths).astype(np.int32), (n, 1))
+        for k, words in encoded.items():
+            codes, cells = table.distinct(columns[k])
+            place_of = {word: place for place, word in enumerate(words)}
+            place = np.array([place_of.get(cell, -1) for cell in cells], np.int32)[codes]
+            entries[:, k] = place >= 0
+            places[:, k] += np.maximum(place, 0)
+            if unseen := np.count_nonzero(place < 0):
+                title = table.title(columns[k])
+                self.notes.append(f"{title} is new, so zeros, in {counted(unseen, 'held-out row')}")
+        starts = np.arange(0, n * m + 1, m, dtype=np.int32)
+        X = sparse.csr_array((entries.ravel(), places.ravel(), starts), (n, d))
+        X.eliminate_zeros()
+        if table is self.train:
+            self.is_dense = n * d <= SMALL or X.nnz >= FULL * n * d
+        return X.toarray() if self.is_dense and n * d <= max(SMALL, n * m / FULL) else X
+
+    def _feature_names(self) -> list[str] | None:
+        if not self.train.has_header:
+            return None
+        names = []
+        for k, j in enumerate(self.choice.features):
+            name = self.train.names[j]
+            names += [f"{name}={word}" for word in self.categories.get(k, [])] or [name]
+        return names
+
+    def _note_choices(self, incomplete: int) -> None:
+        table, choice = self.train, self.choice
+        encoded = [
+            f"{table.title(j)} as {len(self.categories[k])}"
+            for k, j in enumerate(choice.features)
+            if k in self.categories
+        ]
+        left_out = [f"{table.title(j)} as an identifier" for j in choice.identifiers]
+        left_out += [table.title(j) for j in choice.dropped]
+        if not table.has_header:
+            self.notes.append("there is no header")
+        if encoded:
+            self.notes.append(f"one-hot encoded {listed(encoded)}")
+        if left_out:
+            self.notes.append(f"left out {listed(left_out)}")
+        if incomplete:
+            self.notes.append(f"left out {counted(incomplete, 'incomplete row')}")
+
+
+def _words_in(table: Table, j: int) -> list[str]:
+    return sorted({cell for cell in table.distinct(j)[1] if not is_missing(cell, False)})
+
+
+def _not_finite(values: Array) -> list[int]:
+    """The columns that may hold NaN or infinity, found by one product."""
+    with np.errstate(all="ignore"):
+        return np.flatnonzero(~np.isfinite(np.ones(len(values)) @ values)).tolist()
+
+
+def _flawed_cell(table: Table, flawed: Array, j: int) -> str:
+    line = table.frame.index[flawed.argmax()]
+    cell = table.cell(line, j)
+    fault = f"row {line:,}, {table.title(j)} holds {cell[:40]!r}, {flaw(cell)}"
+    if line == table.layout.sample[0].line and table.has_header and flawed.sum() == 1:
+        fault += " (a header is one row of names)"
+    return fault
+
+
+def _refuse_gaps(table: Table, choice: Choice, values: Array) -> None:
+    """Name the first cell that has no value."""
+    columns, suspects = [*choice.features, choice.label], _not_finite(values)
+    for k in suspects:
+        if np.isinf(values[:, k]).any():
+            raise InputError(f"{_flawed_cell(table, np.isinf(values[:, k]), columns[k])}.")
+    missing = np.isnan(values[:, suspects])
+    if not missing.any():
+        return
+    i, first = divmod(int(missing.argmax()), len(suspects))
+    line, j = table.frame.index[i], columns[suspects[first]]
+    cell = table.cell(line, j)
+    what = f"marks a missing value ({cell!r})" if cell else "is empty"
+    cure = f"--drop-missing to leave out {missing.any(axis=1).sum():,} of {len(values):,} rows"
+    gappy = [columns[k] for k in suspects]
+    if choice.label not in gappy and len(gappy) < len(choice.features):
+        cure += f", or {drop_flag(table, [*choice.dropped, *gappy])}"
+    raise InputError(f"row {line:,}, {table.title(j)} {what}; fill it in, or use {cure}.")
