@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cached_property
 from importlib.util import decode_source
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from descentlab.course.blanks import blank_file
 from descentlab.course.model import RESOLVED, Assignment, Hole, Question
 from descentlab.datasets import BUNDLED, Dataset, load_dataset
 from descentlab.places import DATA, ROOT
+
+Told = TypeVar("Told")
 
 FORMAT = 1
 CURVES, BLANKS = "expected.npz", "blanks.json"
@@ -40,6 +42,7 @@ class Reference:
     folder: Path | None = None  # an instructor's
     is_students_work: bool  # whether the method files here are to be marked as they are run
     why_no_optimum: str
+    credit: str  # to follow the name of whatever came from `known`
 
     def sources(self) -> dict[str, bytes]:
         """The method files that are here, and that the questions run."""
@@ -68,8 +71,8 @@ class Reference:
         """A recorded array for this copy's own result to be set beside, if there is one."""
         raise NotImplementedError
 
-    def explanation(self, explain: Callable[[], list[str]]) -> list[str]:
-        """Sentences that would give a written answer away."""
+    def explanation(self, explain: Callable[[], list[Told]]) -> list[Told]:
+        """Sentences or numbers that would give a written answer away."""
         raise NotImplementedError
 
     def dataset(self, question: Question) -> Dataset:
@@ -82,6 +85,7 @@ class Reference:
 
 class Computed(Reference):
     is_students_work = False
+    credit = ""
     why_no_optimum = "No optimum could be certified (with λ = 0, separable data has none)"
 
     def __init__(self, folder: Path | None) -> None:
@@ -111,7 +115,7 @@ class Computed(Reference):
     def expected(self, name: str) -> None:
         return None
 
-    def explanation(self, explain: Callable[[], list[str]]) -> list[str]:
+    def explanation(self, explain: Callable[[], list[Told]]) -> list[Told]:
         return explain()
 
     def dataset(self, question: Question) -> Dataset:
@@ -140,6 +144,7 @@ class Computed(Reference):
 
 class Recorded(Reference):
     is_students_work = True
+    credit = " (solution)"
     why_no_optimum = "A starter folder knows F* only for the assignment's data and λ"
 
     def __init__(self) -> None:
@@ -169,7 +174,7 @@ class Recorded(Reference):
     def expected(self, name: str) -> Array | None:
         return self._arrays.get(name)
 
-    def explanation(self, explain: Callable[[], list[str]]) -> list[str]:
+    def explanation(self, explain: Callable[[], list[Told]]) -> list[Told]:
         return []
 
     def dataset(self, question: Question) -> Dataset:

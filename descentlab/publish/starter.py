@@ -32,7 +32,7 @@ BESIDE = (
     *("main.py", "utils.py"),
     *("data/README.md", "data/digits.npz", "data/letter.npz", "data/spambase.npz"),
 )
-OF_A_SECTION = ("questions.py", "probes.py")  # never key.py
+OF_A_SECTION = ("questions.py", "figures.py", "probes.py")  # never key.py
 
 
 def write_starter(folder: Path, reference: Computed) -> None:
