@@ -9,20 +9,22 @@ Vandenberghe (2004), "Convex Optimization", section 9.4, has steepest descent.
 import math
 from collections.abc import Callable, Iterator
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
-from descentcore.arrays import EPS, Array, FunObj, length
+from descentcore.arrays import Array, FunObj
 from descentcore.checks import InputError, as_floats, call_funObj
 from descentcore.driver import Result, Step
 from descentcore.penalties import NO_PENALTY, Penalty
-from descentcore.stopping import TOL, minimise
+from descentcore.stopping import TOL, is_rounding, minimise, safe_length
 
 ARMIJO = 1e-4  # a step must win this share of the decrease that the gradient predicts
 FIRST_SHARE = 1e-6  # a first step shorter than this share of w could be lost in rounding
 MILDEST_CUT, HARSHEST_CUT = 0.5, 0.01  # a rejected step shrinks surely, yet not to nothing
 BLIND_CUT = 0.1  # for a step to where f is not finite, which tells nothing of its shape
-ROUNDING = 16 * EPS  # the share of F that may be rounding
+AGREEMENT = 0.5  # the long estimate of α is trusted while the short one is this share of it
+COLLAPSE = 1e-10  # a step this much shorter than the last comes from a curvature left behind
 
 
 def findMin(
@@ -97,6 +99,14 @@ def fixed_steps(funObj: FunObj, w: Array, alpha: float) -> Iterator[Step]:
         w = w - alpha * g
 
 
+class Point(NamedTuple):
+    w: Array
+    F: float  # f + r
+    r: float  # the penalty
+    g: Array  # f's gradient
+    slope: Array  # F's gradient or, at a kink of the penalty, its shortest subgradient
+
+
 def line_search_steps(
     smooth: FunObj,
     w: Array,
@@ -109,39 +119,47 @@ def line_search_steps(
     It yields after every call of `smooth`, accepted or not, so that `minimise` can meet a budget
     exactly.
     """
-    w = as_floats(w, "w").copy()
-    f, g = call_funObj(smooth, w)
-    r = penalty.value(w)
-    residual = length(g + penalty.subgradient(w, g))
-    if not math.isfinite(f + r + residual):
+
+    def visit(w: Array) -> Point:
+        (f, g), r = call_funObj(smooth, w), penalty.value(w)
+        return Point(w, f + r, r, g, g + penalty.subgradient(w, g))
+
+    here = visit(as_floats(w, "w").copy())
+    if not math.isfinite(here.F + safe_length(here.slope)):
         raise InputError("The objective or its gradient is not finite at the starting point.")
-    alpha, lowest = first_step(w, g), f + r
+    alpha, lowest, secant, moved = first_step(here), here.F, None, 0.0
     for passes in count(1):
-        yield Step(w, f + r, passes, residual)
-        trial = move(w, g, alpha)
-        s = trial - w
-        if not s.any():
+        yield Step(here.w, here.F, passes, safe_length(here.slope), secant=secant)
+        w = move(here.w, here.g, alpha)
+        if safe_length(w - here.w) < COLLAPSE * moved:
+            alpha = first_step(here)
+            w = move(here.w, here.g, alpha)
+        if np.array_equal(w, here.w):
             return  # the step is below rounding
-        f_new, g_new = call_funObj(smooth, trial)
-        r_new = penalty.value(trial)
-        predicted = float(np.vdot(g, s)) + r_new - r
-        curvature = float(np.vdot(g_new - g, s))
-        change = (f_new + r_new) - (f + r)
-        if abs(f_new + r_new - lowest) <= ROUNDING * abs(lowest):
-            change = predicted + curvature / 2  # rounding hides it in F, but the gradients show it
-        if not math.isfinite(change + curvature):
-            alpha *= BLIND_CUT
-        elif not is_acceptable(predicted, change):
-            alpha *= backtrack(predicted, change)
+        trial = visit(w)
+        secant = s, y = trial.w - here.w, trial.g - here.g
+        predicted, change = changes(here, trial, lowest)
+        if is_acceptable(predicted, change):
+            here, lowest, moved = trial, min(lowest, trial.F), safe_length(s)
+            alpha = barzilai_borwein(s, y, norm) or 2 * alpha
         else:
-            w, f, r, g, lowest = trial, f_new, r_new, g_new, min(lowest, f_new + r_new)
-            residual = length(g + penalty.subgradient(w, g))
-            alpha = barzilai_borwein(s, curvature, norm) if curvature > 0 else 2 * alpha
+            alpha, moved = alpha * backtrack(predicted, change), 0.0
 
 
-def first_step(w: Array, g: Array) -> float:
+def first_step(here: Point) -> float:
     """An α that moves w by about 1, whatever the units of f."""
-    return max(1.0, FIRST_SHARE * length(w)) / (length(g) or 1.0)
+    return max(1.0, FIRST_SHARE * safe_length(here.w)) / (safe_length(here.slope) or 1.0)
+
+
+def changes(here: Point, trial: Point, lowest: float) -> tuple[float, float]:
+    """The change in F that the gradient predicts for a step, and the change that it made."""
+    s, y = trial.w - here.w, trial.g - here.g
+    predicted = float(np.vdot(here.g, s)) + trial.r - here.r
+    change = trial.F - here.F if np.isfinite(y).all() else math.inf
+    if not is_acceptable(predicted, change) and is_rounding(trial.F, lowest, here.w, s, y):
+        # F cannot show so small a change, but the slopes at the step's two ends still can.
+        return float(np.vdot(here.slope, s)), float(np.vdot(here.slope + trial.slope, s)) / 2
+    return predicted, change
 
 
 def is_acceptable(predicted: float, change: float) -> bool:
@@ -151,13 +169,25 @@ def is_acceptable(predicted: float, change: float) -> bool:
 
 def backtrack(predicted: float, change: float) -> float:
     """How much to shorten a rejected step: to the bottom of the parabola seen, within limits."""
+    if not math.isfinite(change):
+        return BLIND_CUT
     if not predicted < min(change, 0):
         return MILDEST_CUT
     bottom = predicted / (2 * (predicted - change))
     return min(MILDEST_CUT, max(HARSHEST_CUT, bottom))
 
 
-def barzilai_borwein(s: Array, curvature: float, norm: float) -> float:
-    """Barzilai and Borwein's (1988) next α: 1 over the second derivative along the last step s."""
-    size = length(s) if norm == 2 else float(np.linalg.norm(s.ravel(), norm))
-    return size * size / curvature
+def barzilai_borwein(s: Array, y: Array, norm: float) -> float | None:
+    """The next α: 1 over the curvature, if any, of a step s that changed the gradient by y.
+
+    Barzilai and Borwein (1988) give a long and a short estimate. They disagree in a narrow valley,
+    where the long one zigzags, so Zhou, Gao and Dai (2006) then take the short one.
+    """
+    curvature = float(np.vdot(s, y))
+    if curvature <= 0:
+        return None
+    if norm != 2:
+        return float(np.linalg.norm(s.ravel(), norm) ** 2 / curvature)
+    s_size, y_size = safe_length(s), safe_length(y[s != 0])  # a weight held at zero has no say
+    long, short = s_size / curvature * s_size, curvature / y_size / y_size
+    return long if short >= AGREEMENT * long else short

@@ -25,6 +25,7 @@ class Step(NamedTuple):
     residual: float | None = None  # the norm of the (proximal) gradient, if known
     guess: float | None = None  # the method's own estimate of F - F*: says when to certify
     dual: Array | None = None  # a dual point for the certificate to try
+    secant: tuple[Array, Array] | None = None  # the last step tried, and its change in the gradient
 
 
 class Reading(NamedTuple):

@@ -8,6 +8,11 @@ import numpy as np
 from descentcore.arrays import Array, length
 from descentcore.checks import InputError, check_number
 
+GROUPS_FORM = (
+    "groups needs a label per entry of w, not lists of indices: [0, 1, 0, 1] puts entries 0 and 2"
+    " in one group, and 1 and 3 in another"
+)
+
 
 class Penalty(Protocol):
     """r(w), with its factor λ included."""
@@ -110,7 +115,8 @@ class GroupNorm(Norm):
 
     def __init__(self, lammy: float, groups: Array) -> None:
         super().__init__(lammy)
-        self.groups = np.unique(groups, return_inverse=True)[1].reshape(np.shape(groups))
+        labels = _as_labels(groups)
+        self.groups = np.unique(labels, return_inverse=True)[1].reshape(labels.shape)
 
     def norms(self, w: Array) -> Array:
         return group_norms(w, group_index(self.groups, w))
@@ -129,11 +135,11 @@ class GroupNorm(Norm):
 
 def group_index(groups: Array, w: Array) -> Array:
     """Labels of any kind as numbers from 0, shaped like w."""
-    groups, w = np.asarray(groups), np.asarray(w)
-    if groups.size != w.size or (groups.ndim == w.ndim and groups.shape != w.shape):
-        raise InputError(
-            f"groups needs a label per entry of w, but its shape is {groups.shape}, not {w.shape}."
-        )
+    groups, w = _as_labels(groups), np.asarray(w)
+    if groups.shape != w.shape and (
+        groups.size != w.size or groups.ndim == w.ndim or _may_list_indices(groups)
+    ):
+        raise InputError(f"{GROUPS_FORM}; its shape is {groups.shape}, and w's is {w.shape}.")
     if groups.dtype.kind != "i" or groups.min() < 0 or groups.max() >= w.size:
         groups = np.unique(groups, return_inverse=True)[1]
     return groups.reshape(w.shape)
@@ -142,3 +148,15 @@ def group_index(groups: Array, w: Array) -> Array:
 def group_norms(w: Array, index: Array) -> Array:
     """‖w_g‖ for each group of a `group_index`."""
     return np.sqrt(np.bincount(index.ravel(), weights=np.square(w, dtype=float).ravel()))
+
+
+def _as_labels(groups: Array) -> Array:
+    try:
+        return np.asarray(groups)
+    except ValueError:
+        raise InputError(f"{GROUPS_FORM}; it holds lists of different lengths.") from None
+
+
+def _may_list_indices(groups: Array) -> bool:
+    """Labels for a flattened matrix repeat along a row; a list of a group's indices does not."""
+    return groups.ndim == 2 and groups.shape[1] > 1 and len(set(groups[0])) == groups.shape[1]

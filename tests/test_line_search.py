@@ -55,6 +55,32 @@ def test_a_trial_that_is_not_finite_shortens_the_step():
     np.testing.assert_allclose(result.w, 0.01, rtol=1e-6)
 
 
+@pytest.mark.parametrize("outside", [(np.inf, None), (np.nan, None), (0.0, [np.nan])])
+def test_a_funobj_may_refuse_a_point_outside_its_domain(outside):
+    def funObj(w):
+        return (100 * w[0] - np.log(w[0]), 100 - 1 / w) if w[0] > 0 else outside
+
+    for result, best in (
+        (findMin(funObj, [0.5], 200), 100),
+        (proxGradL1(funObj, [0.5], 1, 200), 101),
+    ):
+        assert result.converged and result.w == pytest.approx([1 / best])
+
+
+def test_a_funobj_may_write_into_its_argument():
+    def funObj(w):
+        w -= [3, 4]
+        return w @ w / 2, w
+
+    assert findMin(funObj, np.zeros(2), 100).w == pytest.approx([3, 4])
+    assert proxGradL1(funObj, np.zeros(2), 1.0, 100).w == pytest.approx([2, 3])
+
+
+def test_a_matrix_of_labels_may_go_with_flat_weights():
+    shrunk = groupSoftThreshold(np.array([3, 4, 0, 1]), 2.5, [[0, 0], [1, 1]])
+    assert shrunk.tolist() == [1.5, 2, 0, 0]
+
+
 def test_a_wrong_gradient_ends_without_claiming_success():
     result = findMin(lambda w: (w @ w, -2 * w), np.ones(2), 10_000)
     assert result.outcome == "stalled" and result.f <= 2 + 1e-9
@@ -120,6 +146,10 @@ def test_proximal_gradient_matches_closed_forms():
         (lambda: steepestDescent(distance, [1.0], 9, 0, norm=3), "norm must be"),
         (lambda: proxGradL1(distance, [1.0], -1, 9, 0), "lammy"),
         (lambda: proxGradGL1(distance, [1.0], 1, [0, 1], 9, 0), "a label per entry"),
+        (lambda: proxGradGL1(distance, np.ones(4), 1, [[0, 2], [1, 3]], 9, 0), "lists of indices"),
+        (lambda: proxGradGL1(distance, np.ones(3), 1, [[0, 2], [1]], 9, 0), "lists of indices"),
+        (lambda: groupSoftThreshold(np.ones(4), 1, [[0, 1], [1, 2]]), "lists of indices"),
+        (lambda: findMin(lambda w: w @ w, [1.0, 2.0], 9), "a pair"),
     ],
 )
 def test_bad_arguments_are_named(call, cause):
