@@ -6,18 +6,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from descentcore.arrays import Array, FunObj
 from descentcore.certificate import ConvergenceWarning
-from descentlab.course.answer import Answer, draw_gaps, sentence
+from descentcore.penalties import L2, L1Norm
+from descentlab.course.answer import Answer, sentence
 from descentlab.course.lab import Lab
 from descentlab.course.model import Hole, Question, Section
+from descentlab.datasets.bundled import planted_features
 from descentlab.racing.curve import Curve
 from descentlab.racing.race import Race, Watched
-from descentlab.show import style
 from descentmodels.solvers import Solver
 from findMin import findMin
 from proxGrad import proxGradGL1, proxGradL1
@@ -27,6 +25,8 @@ from softmaxClassifier import (
     softmaxClassifierL1,
     softmaxClassifierL2,
 )
+
+from .figures import Fit, draw_fits, error_name
 
 SECTION = Section(
     "2.2",
@@ -45,7 +45,7 @@ GROUP_THRESHOLD = Hole("proxGrad.py", "groupSoftThreshold", points=1)
 GROUP_SOLVER = Hole("proxGrad.py", "proxGradGL1", points=2)
 GROUPS = Hole("softmaxClassifier.py", "softmaxClassifierGL1.groups", points=1)
 
-MAX_ROWS = 150  # of W in a heat map
+PATH = np.geomspace(1.01, 0.01, 13)  # other values of λ, as shares of the one that zeroes W
 
 
 class Penalised(NamedTuple):
@@ -56,11 +56,9 @@ class Penalised(NamedTuple):
 
 
 PENALTIES = {
-    "findMin": Penalised(
-        "L2", softmaxClassifierL2, lambda W: np.sum(W**2) / 2, ("L2 by findMin", "#332288", "h")
-    ),
+    "findMin": Penalised("L2", softmaxClassifierL2, L2(1).value, ("L2 by findMin", "#332288", "h")),
     "proxGrad": Penalised(
-        "L1", softmaxClassifierL1, lambda W: np.abs(W).sum(), ("L1 by proxGradL1", "#EE7733", "p")
+        "L1", softmaxClassifierL1, L1Norm(1).value, ("L1 by proxGradL1", "#EE7733", "p")
     ),
     "proxGrad-group": Penalised(
         "group L1",
@@ -71,7 +69,7 @@ PENALTIES = {
 }
 
 
-def fit(lab: Lab, key: str, own: bool) -> Curve | None:
+def solve(lab: Lab, key: str, own: bool) -> Curve | None:
     """Call the solver as the assignment does, and measure it by the true objective."""
     X, y, lammy, penalised = lab.data.X, lab.data.y, lab.lammy, PENALTIES[key]
     model = penalised.model(lammy, bias=False)
@@ -96,107 +94,93 @@ def fit(lab: Lab, key: str, own: bool) -> Curve | None:
 
 def compare_penalties(lab: Lab, count: int) -> Answer:
     """The question about the last of the first `count` penalties."""
-    keys = [*PENALTIES][:count]
-    fits = {key: fit(lab, key, own=key == keys[-1]) for key in reversed(keys)}
-    curves = [curve for key in keys if (curve := fits[key])]
-    own = curves[-1]
-    paths = {
-        key: lab.known(f"path@{key}", partial(path, lab, key)) for key in keys[1:] if fits[key]
-    }
-    paths = {key: value for key, value in paths.items() if value is not None}
+    keys, fits = [*PENALTIES][:count], []
+    for key in reversed(keys):  # its own first, in the table and if a hole is blank
+        if curve := solve(lab, key, own=key == keys[-1]):
+            path = None if key == "findMin" else lab.known(f"path@{key}", partial(refit, lab, key))
+            fits.insert(0, Fit(PENALTIES[key].name, curve, path))
+    is_planted = lab.data.name == "planted" and lab.data.X.shape[1] == 100
+    truth = planted_features() if is_planted else np.array([], dtype=int)
 
-    maps = [curve.solver.name for curve in curves]
-    pictures = [f"pixels {key}" for key in maps] if lab.data.name == "digits" else maps
-    layout = [["gap", *maps, *["error"] * bool(paths)], ["gap", *pictures, *["used"] * bool(paths)]]
-    widths = [3.2, *[4 / (len(maps) + 1)] * len(maps), *[2.3] * bool(paths)]
-    figure, panels = lab.figure(layout, width_ratios=widths)
-    axes = {ax.get_label(): ax for ax in panels}
-    draw_gaps(axes["gap"], curves)
-    draw_weights(axes, curves)
-    if paths:
-        draw_paths(axes["error"], axes["used"], paths, lab)
-    return Answer(own, figure, describe(lab, curves, paths.get(own.solver.name)))
+    sentences = [features_used(fits[-1], truth), validation(lab, fits), best_lammy(lab, fits[-1])]
+    if len(sparse := [fit for fit in fits if fit.path is not None]) == 2:
+        sentences.insert(0, at_equal_sparsity(lab, *sparse))
+        sentences += lab.reference.explanation(lambda: what_is_removed(*sparse))
+    usage = " ".join(features_used(fit, truth) for fit in fits)
+    shows = f"Heat maps show each W, with its zeros in white. {usage}"
+    return Answer(fits[-1].curve, draw_fits(lab, fits, truth), sentences, shows)
 
 
-def path(lab: Lab, key: str) -> Array | None:
+def refit(lab: Lab, key: str) -> Array | None:
     """Rows of λ, the error (on held-out rows if there are any) and the features used."""
     model = PENALTIES[key].model(bias=False, solver="proxGrad", tol=1e-4, maxPasses=500)
-    lammies = model.lammy_max(lab.data.X, lab.data.y) * np.geomspace(1.01, 0.01, 13)
+    lammies = model.lammy_max(lab.data.X, lab.data.y) * PATH
     if not lammies.any():
         return None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # near enough to draw
-        fits = [lab.measure(fitted.W) for fitted in model.path(lab.data.X, lab.data.y, lammies)]
-    errors = [fit.get("valid_error", fit["train_error"]) for fit in fits]
-    return np.array([lammies, errors, [fit["features_used"] for fit in fits]])
+        weights = [fitted.W for fitted in model.path(lab.data.X, lab.data.y, lammies)]
+    return np.array([lammies, [error(lab, W) for W in weights], [W.any(1).sum() for W in weights]])
 
 
-def draw_weights(axes: dict[str, Axes], curves: list[Curve]) -> None:
-    """Each W on one colour scale, in which only an exact zero is white."""
-    weights = np.nan_to_num([curve.w for curve in curves], posinf=0, neginf=0)
-    d, top = weights.shape[1], np.abs(weights).max() or 1.0
-    rows = np.sort(np.lexsort(-np.abs(weights).max(axis=2))[:MAX_ROWS])
-    colours = colormaps["coolwarm"].with_extremes(bad="white")
-    for curve, W in zip(curves, weights, strict=True):
-        ax, shown = axes[curve.solver.name], np.ma.masked_equal(W[rows], 0)
-        image = ax.imshow(shown, colours, vmin=-top, vmax=top, aspect="auto", interpolation="none")
-        ax.set(title=PENALTIES[curve.solver.name].name, xlabel="class", xticks=[])
-        ax.tick_params(left=curve is curves[0], labelleft=curve is curves[0])
-        framed = [ax]
-        if picture := axes.get(f"pixels {curve.solver.name}"):
-            norms = np.linalg.norm(W, axis=1).reshape(8, 8)
-            picture.imshow(np.ma.masked_equal(norms, 0), "viridis_r", vmin=0)
-            picture.set(xlabel=f"{W.any(axis=1).sum()} pixels\nin use", xticks=[], yticks=[])
-            framed.append(picture)
-        for panel in framed:
-            panel.grid(False)
-            panel.spines[:].set_visible(True)
-    first = axes[curves[0].solver.name]
-    first.yaxis.set_major_locator(MaxNLocator(6, integer=True))
-    first.set_ylabel("feature" if d <= MAX_ROWS else f"the {MAX_ROWS} heaviest of {d:,} features")
-    first.figure.colorbar(image, ax=ax, aspect=40, fraction=0.1, label="W (exact zeros are white)")
+def error(lab: Lab, W: Array) -> float:
+    measures = lab.measure(W)
+    return measures.get("valid_error", measures["train_error"])
 
 
-def draw_paths(error: Axes, used: Axes, paths: dict[str, Any], lab: Lab) -> None:
-    for key, (lammies, errors, features) in paths.items():
-        _, colour, marker = PENALTIES[key].look
-        error.plot(lammies, errors, color=colour, marker=marker)
-        used.plot(lammies, features, color=colour, marker=marker)
-    for ax, what in (error, f"{error_name(lab)} error"), (used, "features used"):
-        if lab.lammy:
-            ax.axvline(lab.lammy, color="k", ls=":", lw=1.5, label=f"λ = {lab.lammy:g}")
-        ax.set(ylabel=what, ylim=(0, None))
-        style.log_axis(ax, "x")
-    error.set_title("Expected, by λ" if lab.reference.is_students_work else "Other values of λ")
-    used.set_xlabel("λ")
+def validation(lab: Lab, fits: list[Fit]) -> str:
+    errors = [f"{error(lab, fit.curve.w):.3f} with {fit.title}" for fit in reversed(fits)]
+    text = f"the {error_name(lab)} is {', '.join(errors)}"
+    if len(fits) == 1 and lab.data.Xvalid is not None:
+        text += f", against {lab.measure(fits[0].curve.w)['train_error']:.3f} on the training rows"
+    return sentence(text)
 
 
-def error_name(lab: Lab) -> str:
-    return "training" if lab.data.Xvalid is None else "validation"
+def features_used(fit: Fit, truth: Array) -> str:
+    W = fit.curve.w
+    used = W.any(axis=1)
+    text = (
+        f"with {fit.title}, {np.count_nonzero(W):,} of {W.size:,} weights are not zero, in"
+        f" {used.sum():,} of {len(W):,} features"
+    )
+    if len(truth):
+        text += f", among them {used[truth].sum()} of the {len(truth)} true ones"
+    return sentence(text)
 
 
-def describe(lab: Lab, curves: list[Curve], path: Array | None) -> list[str]:
-    fits = {PENALTIES[curve.solver.name].name: lab.measure(curve.w) for curve in reversed(curves)}
-    (name, own), W, kind = next(iter(fits.items())), curves[-1].w, error_name(lab)
-    sentences = [
-        f"with {name}, {own['nonzeros']:,} of {W.size:,} weights are not zero, and the model uses"
-        f" {own['features_used']:,} of {len(W):,} features"
+def best_lammy(lab: Lab, fit: Fit) -> str:
+    if fit.path is None or lab.data.Xvalid is None:
+        return ""
+    lammy, least, used = fit.path[:, fit.path[1].argmin()]
+    return (
+        f"Of the {fit.path.shape[1]} values of λ drawn, {lammy:.3g} validates best for"
+        f" {fit.name}{lab.reference.credit}: an error of {least:.3f} from {used:,.0f} features."
+    )
+
+
+def at_equal_sparsity(lab: Lab, l1: Any, group: Any) -> str:
+    """One λ does not make the two penalties equally strong, so compare them along their paths."""
+    paths = group.path, l1.path
+    fewest = min(used[errors.argmin()] for _, errors, used in paths)  # that a best fit uses
+    limit = max(used[used >= fewest].min() for _, _, used in paths)  # neither is held to fewer
+    least = [errors[used <= limit].min() for _, errors, used in paths]
+    text = (
+        f"With at most {limit:,.0f} features, the least {error_name(lab)}{lab.reference.credit} is"
+        f" {least[0]:.3f} for group L1 and {least[1]:.3f} for L1."
+    )
+    if group.curve.w.any(axis=1).sum() > l1.curve.w.any(axis=1).sum():
+        return f"At the same λ group L1 is the weaker penalty, and keeps more features. {text}"
+    return text
+
+
+# solution only
+def what_is_removed(l1: Fit, group: Fit) -> list[str]:
+    zeros = [np.sum(fit.curve.w[fit.curve.w.any(axis=1)] == 0) for fit in (l1, group)]
+    return [
+        "L1 removes single weights, and group L1 whole features: within the features in use,"
+        f" L1 has {zeros[0]:,} zeros and group L1 {zeros[1]:,}.",
+        "A row's 2-norm is at most its 1-norm, so group L1 needs a larger λ to drop a feature.",
     ]
-    errors = [
-        f"{fit.get('valid_error', fit['train_error']):.3f} with {n}" for n, fit in fits.items()
-    ]
-    sentences.append(f"the {kind} error is {', '.join(errors)}")
-    if len(fits) == 1 and "valid_error" in own:
-        sentences[-1] += f", against {own['train_error']:.3f} on the training rows"
-    if path is not None and "valid_error" in own:
-        lammy, error, used = path[:, path[1].argmin()]
-        sentences.append(
-            "in the solution, "
-            * lab.reference.is_students_work
-            + f"of the {path.shape[1]} values of λ drawn, {lammy:.3g} validates best for {name}:"
-            f" an error of {error:.3f} from {used:,.0f} features"
-        )
-    return [sentence(text) for text in sentences]
 
 
 QUESTIONS = [
@@ -215,7 +199,7 @@ QUESTIONS = [
         SECTION,
         "Softmax with an L1 penalty",
         asks="Give proxGradL1 the softmax loss alone. It deals with the L1 penalty by a soft"
-        " threshold after each gradient step, which sets weights to exactly zero.",
+        " threshold after each gradient step.",
         formulas=(
             r"V = W - \alpha \nabla f(W)",
             r"W_{jc} \leftarrow \mathrm{sign}(V_{jc})\, \max(0,\, |V_{jc}| - \alpha \lambda)",
@@ -227,8 +211,8 @@ QUESTIONS = [
         "2.2.3",
         SECTION,
         "Softmax with a group-L1 penalty",
-        asks="Make each row of W a group, and let proxGradGL1 threshold whole groups. A row of"
-        " zeros is a feature that the model does without.",
+        asks="Make each row of W a group, and let proxGradGL1 apply the group threshold"
+        " after each gradient step. Compare the three penalties.",
         formulas=(
             r"V = W - \alpha \nabla f(W)",
             r"W_g \leftarrow \frac{V_g}{\|V_g\|}\, \max(0,\, \|V_g\| - \alpha \lambda)",

@@ -30,41 +30,55 @@ MAX_NORM = Hole("findMin.py", "steepestDirection", points=1, when="norm == np.in
 
 METHODS = {2: SOLVERS["steepest-2"], 1: SOLVERS["steepest-1"], np.inf: SOLVERS["steepest-inf"]}
 DUAL = {2: 2, 1: np.inf, np.inf: 1}
+SHAPES = {2: "a circle", 1: "a diamond", np.inf: "a square"}
 
 # The two-dimensional problem ½ wᵀAw, and where its path starts.
 A = np.array([[1.0, 0.8], [0.8, 2.0]])
 START = np.array([-4.0, 1.0])
+PATH_STEPS = 30  # by then no step can be seen
 
 
-def steepest(lab: Lab, norm: float) -> Answer:
-    problem, dual = lab.logistic(ones=True), DUAL[norm]
+def steepest(lab: Lab, norm: float, beside: tuple[float, ...] = ()) -> Answer:
+    """The question about one norm, perhaps `beside` others."""
+    problem = lab.logistic(ones=True)
     own = lab.run(METHODS[norm], problem, own=True)
-    others = [lab.run(METHODS[other], problem) for other in METHODS if other != norm]
+    others = [lab.run(METHODS[other], problem) for other in beside]
     g = A @ START
-    p, radius = np.asarray(steepestDirection(g.copy(), norm)), np.linalg.norm(g, dual)
+    p, radius = np.asarray(steepestDirection(g.copy(), norm)), np.linalg.norm(g, DUAL[norm])
 
-    figure, (left, middle, right) = lab.figure(3, width_ratios=[1, 1, 1.25])
-    draw_path(left, norm)
-    draw_ball(middle, norm, g, p)
+    figure, (left, middle, right) = lab.figure(3, width_ratios=[1, 1, 1.1])
+    draw_ball(left, norm, g, p)
+    for other, curve in zip(beside, others, strict=True):
+        if curve and (known := lab.known(f"path@{other}", partial(path, other))) is not None:
+            middle.plot(*known.T, lw=1.3, ls="--", mfc="white", **style.look(curve.solver))
+    middle.plot(*path(norm).T, **style.look(own.solver))
+    draw_contours(middle)
     draw_gaps(right, [own, *others], "Convergence on the data")
     picked = (
-        f"For the gradient g = ({g[0]:.3g}, {g[1]:.3g}) the direction is"
+        f"For g = ({g[0]:.3g}, {g[1]:.3g}) the direction is"
         f" p = ({p[0] + 0:.3g}, {p[1] + 0:.3g}), so gᵀp = {g @ p:.4g};"
         f" the square of g's dual norm is {radius**2:.4g}."
     )
-    return Answer(own, figure, [picked, *versus_each(own, others)])
+    moved = f"On the data, the run has moved {np.count_nonzero(own.w):,} of {len(own.w):,} weights."
+    shows = f"The ball is {SHAPES[norm]}. A path on a quadratic's contours takes such directions."
+    return Answer(own, figure, [*versus_each(own, others), picked, moved], shows)
 
 
-def draw_path(ax: Axes, norm: float) -> None:
+def path(norm: float) -> Array:
     steps = steepest_steps(lambda w: (w @ A @ w / 2, A @ w), START, norm)
-    path = np.array([step.w for step in islice(steps, 30)])
+    return np.array([step.w for step in islice(steps, PATH_STEPS)])
+
+
+def draw_contours(ax: Axes) -> None:
     grid = np.stack(np.meshgrid(np.linspace(-4.6, 1.6, 80), np.linspace(-2.3, 3.9, 80)))
     heights = np.einsum("ixy,ij,jxy->xy", grid, A, grid) / 2
-    ax.contour(*grid, heights, np.linspace(0.4, 6, 12) ** 2 / 2, colors="#BBBBBB", linewidths=1)
-    ax.plot(*path.T, **style.look(METHODS[norm]), scalex=False, scaley=False)
+    ax.contour(
+        *grid, heights, np.linspace(0.4, 6, 12) ** 2 / 2, colors="#BBBBBB", linewidths=1, zorder=1
+    )
     ax.plot(0, 0, "k*", ms=13, label="minimum")
     ax.annotate("start", tuple(START), (2, -24), textcoords="offset points", ha="center")
     ax.set(title="Path on a quadratic", xlabel="$w_1$", ylabel="$w_2$", aspect="equal")
+    ax.set(xlim=(grid[0].min(), grid[0].max()), ylim=(grid[1].min(), grid[1].max()))
     ax.grid(False)
 
 
@@ -117,9 +131,9 @@ QUESTIONS = [
         SECTION,
         "Steepest descent in the ∞-norm",
         asks="Find the p that minimises gᵀp over a ball of the ∞-norm, where g is the gradient."
-        " The method follows the gradient's signs.",
+        " The method follows the gradient's signs. Compare the three norms.",
         formulas=(r"p = -\|g\|_1\, \mathrm{sign}(g), \quad g^T p = -\|g\|_1^2",),
-        experiment=partial(steepest, norm=np.inf),
+        experiment=partial(steepest, norm=np.inf, beside=(2, 1)),
         holes=(MAX_NORM,),
     ),
 ]

@@ -1,19 +1,31 @@
 """Section 2.3: stochastic gradient methods."""
 
-from functools import partial
-
 import numpy as np
 
 import stochasticGradient as sg
 from descentcore.arrays import scale_rows
 from descentcore.problem import Problem
-from descentlab.course.answer import Answer, draw_gaps, sentence, times, versus
+from descentlab.course.answer import (
+    LEVEL,
+    Answer,
+    draw_gaps,
+    end_of,
+    end_text,
+    has_diverged,
+    named,
+    sentence,
+    times,
+    versus,
+)
 from descentlab.course.lab import Lab
 from descentlab.course.model import Hole, Question, Section
 from descentlab.racing.curve import Curve
 from descentlab.show.style import GAP_FLOOR, log_axis
+from descentlab.show.table import format_gap
 from descentmodels.solvers import SOLVERS
 from linearModels import logRegL2
+
+from .figures import draw_floors, noise_floor
 
 SECTION = Section(
     "2.3",
@@ -33,33 +45,57 @@ SAG_STEP = Hole("stochasticGradient.py", "sag_step_size", points=1)
 
 SGD = SOLVERS["sgd"]
 SCHEDULES = {
-    "sqrt": SGD,
-    "constant": SGD.called("sgd-constant", "SGD with a constant step", "#DDAA33", "s"),
-    "theory": SGD.called("sgd-theory", "SGD with n/(λt)", "#AA3377", "v"),
+    "sqrt": SGD.using(schedule="sqrt"),
+    "constant": SGD.using(schedule="constant").called(
+        "sgd-constant", "SGD with a constant step", "#DDAA33", "s"
+    ),
+    "theory": SGD.using(schedule="theory").called("sgd-theory", "SGD with n/(λt)", "#AA3377", "v"),
 }
-AVERAGE_OF_ALL = SGD._replace(steps=partial(sg.averaged_steps, second_half=False)).called(
-    "sgd-average-all", "averaging from the start", "#CC6677", "^"
+LONGER = SGD.using(schedule="constant", step=10).called(
+    "sgd-constant-long", "SGD with a longer constant step", "#994F00", "D"
+)
+AVERAGE_OF_ALL = (
+    SOLVERS["sgd-average"]
+    .using(second_half=False)
+    .called("sgd-average-all", "averaging from the start", "#CC6677", "^")
 )
 
 
 def step_sizes(lab: Lab) -> Answer:
     problem = lab.logistic()
-    schedules, curves = sg.schedules(problem), {}
-    for name, solver in SCHEDULES.items():
-        if lab.lammy or name != "theory":  # it divides by λ
-            steps = partial(sg.sgd_steps, schedule=schedules[name])
-            curves[name] = lab.run(solver._replace(steps=steps), problem, own=True)
-    gd = lab.run(SOLVERS["gd"], problem)
-    best = min(curves.values(), key=lambda curve: curve.f)
-    first = {name: schedules[name](np.ones(1))[0] for name in curves}
-    figure, (ax,) = lab.figure(1)
-    draw_gaps(ax, [*curves.values(), gd])
-    sizes = f"The steps are {first['sqrt']:.2g}/√t and a constant {first['constant']:.2g}."
-    wild = curves.get("theory")
-    theory = wild and versus(
-        wild, curves["sqrt"], f"starting from a step of {first['theory']:,.6g}, "
-    )
-    return Answer(best, figure, [versus(best, gd, "as the best schedule, "), sizes, theory or ""])
+    names = [name for name in SCHEDULES if lab.lammy or name != "theory"]  # it divides by λ
+    curves = {name: lab.run(SCHEDULES[name], problem, own=True) for name in names}
+    longer, gd = lab.run(LONGER, problem, own=True), lab.run(SOLVERS["gd"], problem)
+    close = [longer, curves["constant"], curves["sqrt"]]
+    first = {name: sg.schedules(problem)[name](np.ones(1))[0] for name in curves}
+
+    figure, (left, right) = lab.figure(2, width_ratios=[3, 2])
+    draw_floors(left, problem, close)
+    draw_gaps(right, [*curves.values(), gd], "All three schedules")
+    steps = LONGER.keywords["step"] * first["constant"], first["constant"]
+    sentences = [
+        f"The {'objective' if longer.optimum is None else 'gap'} {fate(longer)} with a step of"
+        f" {steps[0]:.2g}, {fate(curves['constant'])} with {steps[1]:.2g}, and"
+        f" {ending(curves['sqrt'])} with {first['sqrt']:.2g}/√t."
+    ]
+    if wild := curves.get("theory"):
+        sentences.append(versus(wild, gd, f"starting from a step of {first['theory']:,.6g}, "))
+    sentences += lab.reference.explanation(lambda: name_the_best([*curves.values()], gd))
+    return Answer(min(curves.values(), key=lambda curve: curve.f), figure, sentences)
+
+
+def fate(curve: Curve) -> str:
+    floor = noise_floor(curve)
+    return f"stalls near {format_gap(floor)}" if floor else ending(curve)
+
+
+def ending(curve: Curve) -> str:
+    return "diverges" if has_diverged(curve) else f"ends at {end_text(curve)}"
+
+
+# solution only
+def name_the_best(curves: list[Curve], gd: Curve | None) -> list[str]:
+    return [versus(min(curves, key=end_of), gd, "as the best of the three schedules, ")]
 
 
 def averaging(lab: Lab) -> Answer:
@@ -90,10 +126,12 @@ def adagrad(lab: Lab) -> Answer:
             ax.set_ylim(min(limits), max(limits))
             log_axis(ax)
     alpha, delta = sg.adagrad_settings(problem)
-    lead = f"on the data as it is, with α = {alpha:.2g} and δ = {delta:.2g}, "
-    return Answer(
-        plain[0], figure, [versus(*plain, lead), versus(*scaled, "with the columns scaled, ")]
-    )
+    sentences = [
+        versus(*scaled, "with the columns scaled, "),
+        versus(*plain, "on the data as it is, "),
+        f"There α = {alpha:.2g} and δ = {delta:.2g}.",
+    ]
+    return Answer(plain[0], figure, sentences)
 
 
 def with_scaled_columns(problem: Problem) -> Problem:
@@ -106,25 +144,22 @@ def sag(lab: Lab) -> Answer:
     own = lab.run(SOLVERS["sag"], problem, own=True)
     rivals = [lab.run(SOLVERS[key], problem) for key in ("sgd", "sgd-average", "adagrad")]
     rivals.append(lab.run(SOLVERS["gd"], problem))
-    best = min(filter(None, rivals), key=lambda curve: curve.f)
+    best = min(filter(None, rivals), key=end_of, default=None)
     figure, (ax,) = lab.figure(1)
     draw_gaps(ax, [own, *rivals])
-    paces = [pace for curve in (own, best) if (pace := late_pace(curve))]
+    paces = [pace for curve in (own, best) if curve and (pace := late_pace(curve))]
     late = sentence(f"over the second half of the run, {' and '.join(paces)}") if paces else ""
     return Answer(own, figure, [versus(own, best, "against the best of the others, "), late])
 
 
 def late_pace(curve: Curve) -> str:
     """How the gap changed lately. Linear convergence keeps shrinking it by large factors."""
-    halfway = curve.heights[0, (len(curve.passes) - 1) // 2]
-    if curve.optimum is None or halfway <= GAP_FLOOR or not np.isfinite(curve.f):
+    halfway, end = np.median(curve.heights[:, (len(curve.passes) - 1) // 2]), end_of(curve)
+    if curve.optimum is None or halfway <= GAP_FLOOR or has_diverged(curve):
         return ""
-    change = "shrinks" if curve.gap <= halfway else "grows"
-    ratio = max(halfway / curve.gap, curve.gap / halfway)
-    bound = "at least " * (curve.gap <= GAP_FLOOR)
-    return f"the gap of {curve.name} " + (
-        f"{change} {bound}{times(ratio)}" if ratio > 1.05 else "barely moves"
-    )
+    ratio = max(halfway / end, end / halfway)
+    change = f"shrinks {'at least ' if end <= GAP_FLOOR else ''}" if end < halfway else "grows "
+    return f"the gap of {named(curve)} {change + times(ratio) if ratio > LEVEL else 'barely moves'}"
 
 
 QUESTIONS = [
@@ -133,7 +168,7 @@ QUESTIONS = [
         SECTION,
         "Step sizes for SGD",
         asks="Step along one random example's gradient at a time. Try three schedules for the step"
-        " size, and report the best.",
+        " size, and other sizes with --set step=0.1,1,10. Report the best.",
         formulas=(
             r"w \leftarrow w - \alpha_t \nabla f_i(w)",
             r"\alpha_t = \frac{n}{\lambda t}, \quad \frac{c}{\sqrt{t}} \quad \mathrm{or} \quad c",

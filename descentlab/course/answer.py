@@ -1,42 +1,87 @@
 """What a question returns, and the drawing and wording that all questions share."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from descentlab.racing.curve import Curve
 from descentlab.show import style
+from descentlab.show.table import format_gap
+
+if TYPE_CHECKING:  # it imports the method files, which must wait for `import_methods`
+    from descentlab.racing.curve import Curve
+
+LEVEL = 1.15  # gaps within this factor are too close to rank
+FEW_POINTS = 6  # a curve with fewer has a marker on each
 
 
 class Answer(NamedTuple):
+    """The figure's text alternative is its first sentence, `shows`, and what its lines do."""
+
     own: Curve  # the method that the question is about
     figure: Figure
-    sentences: list[str]  # an empty one is left out
+    sentences: list[str]  # the first is the figure's subtitle; an empty one is left out
+    shows: str = ""  # what the figure has besides named lines, for those who cannot see it
+
+
+def named(curve: Curve) -> str:
+    """Its name and, where a student's curves stand beside recorded ones, whose it is."""
+    if not curve.runs:
+        return f"{curve.name} (solution)"
+    return f"{curve.name} (yours)" if curve.expected else curve.name
+
+
+def end_of(curve: Curve) -> float:
+    """Where its line ends: the median over seeds of the last gap or, with no F*, objective."""
+    return float(np.median(curve.heights[:, -1]))
+
+
+def has_diverged(curve: Curve) -> bool:
+    return not math.isfinite(np.median(curve.objectives[:, -1]))
+
+
+def end_text(curve: Curve) -> str:
+    """`end_of`, as a table or a sentence gives it."""
+    if has_diverged(curve):
+        return "diverged"
+    if curve.optimum is None:
+        return f"{end_of(curve):.7g}"
+    return format_gap(float(np.median(curve.objectives[:, -1])) / curve.optimum - 1)
 
 
 def draw_gaps(ax: Axes, curves: Iterable[Curve | None], title: str = "Convergence") -> None:
-    """Gap against passes. In a starter folder, the student's curve lies over the expected one."""
+    """Gap against passes.
+
+    In a starter folder, a student's curve lies over the solution's, and borrowed ones are dashed.
+    """
     drawn = [curve for curve in curves if curve]
     if any(curve.optimum is None for curve in drawn):  # gaps and objectives cannot share an axis
         drawn = [curve._replace(optimum=None) for curve in drawn]
     for curve in drawn:
-        label = curve.name if curve.runs else f"{curve.name}: expected"
-        if expected := curve.expected:
-            pale: Any = {"marker": "", "lw": 9, "alpha": 0.3}
-            label, name = f"{label}: yours", f"{curve.name}: expected"
-            style.draw_curve(ax, curve.solver, expected.passes, expected.heights, name, **pale)
-        alone: Any = {"markevery": None} if len(curve.passes) < 6 else {}
-        style.draw_curve(ax, curve.solver, curve.passes, curve.heights, label, **alone)
+        if curve.expected:
+            expected = curve.expected._replace(optimum=curve.optimum)
+            _draw(ax, expected, marker="", lw=9, alpha=0.3)
+        if curve.runs:
+            _draw(ax, curve)
+        else:
+            _draw(ax, curve, ls="--", lw=1.5, mfc="white")
     style.gap_axis(ax)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    seeds = max(len(curve.objectives) for curve in drawn)
-    ax.set_title(title + f" (median and range of {seeds} seeds)" * (seeds > 1))
+    ax.set_title(title)
     if drawn[0].optimum is None:
         ax.set_ylabel("objective F")
+
+
+def _draw(ax: Axes, curve: Curve, **line: Any) -> None:
+    if len(curve.passes) < FEW_POINTS:
+        line["markevery"] = None
+    style.draw_curve(ax, curve.solver, curve.passes, curve.heights, named(curve), **line)
 
 
 def times(ratio: float) -> str:
@@ -45,32 +90,33 @@ def times(ratio: float) -> str:
 
 
 def versus(a: Curve | None, b: Curve | None, lead: str = "") -> str:
-    """A sentence on where `a` ends beside `b`, whichever way that turns out."""
+    """A sentence on where the line of `a` ends beside that of `b`, whichever way that turns out."""
     if not a or not b:
         return ""
-    if lost := [curve.name for curve in (a, b) if not math.isfinite(curve.f)]:
+    first, second = named(a), named(b)
+    low, high = sorted([end_of(a), end_of(b)])
+    if lost := [named(curve) for curve in (a, b) if has_diverged(curve)]:
         text = f"{' and '.join(lost)} diverged"
     elif a.optimum is None:
-        text = f"{a.name} ends at F = {a.f:.6g}, and {b.name} at {b.f:.6g}"
-    elif max(a.gap, b.gap) <= style.GAP_FLOOR:
-        text = f"{a.name} and {b.name} both reach F*"
-    elif a.gap <= style.GAP_FLOOR:
-        text = f"{a.name} ends at F*, while {b.name} has a gap of {b.gap_text}"
-    elif b.gap <= style.GAP_FLOOR:
-        text = f"{a.name} ends with a gap of {a.gap_text}, while {b.name} reaches F*"
-    elif max(a.gap / b.gap, b.gap / a.gap) < 1.15:
-        text = f"{a.name} ends about level with {b.name}"
+        text = f"{first} ends at F = {end_text(a)}, and {second} at {end_text(b)}"
+    elif high <= style.GAP_FLOOR:
+        text = f"{first} and {second} both reach F*"
+    elif end_of(a) <= style.GAP_FLOOR:
+        text = f"{first} ends at F*, while {second} has a gap of {end_text(b)}"
+    elif end_of(b) <= style.GAP_FLOOR:
+        text = f"{first} ends with a gap of {end_text(a)}, while {second} reaches F*"
+    elif high / low < LEVEL:
+        text = f"{first} ends about level with {second}"
     else:
-        side = "closer to" if a.gap < b.gap else "further from"
-        ratio = times(max(a.gap / b.gap, b.gap / a.gap))
-        text = f"{a.name} ends {ratio} {side} F* than {b.name}"
+        side = "closer to" if end_of(a) == low else "further from"
+        text = f"{first} ends {times(high / low)} {side} F* than {second}"
     return sentence(lead + text)
 
 
 def versus_each(a: Curve, others: Iterable[Curve | None]) -> list[str]:
     """`versus` for several, naming `a` only once."""
     texts = [versus(a, b) for b in others if b]
-    name = sentence(a.name).removesuffix(".")
+    name = sentence(named(a)).removesuffix(".")
     return texts[:1] + [text.replace(f"{name} ends", "It ends") for text in texts[1:]]
 
 

@@ -3,12 +3,13 @@
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from descentlab.course.answer import Answer, end_text, named
 from descentlab.files import mark_of
 from descentlab.show import style
 from descentlab.show.table import format_gap
+from descentlab.show.words import describe
 
 if TYPE_CHECKING:  # these import the method files, which must wait for `import_methods`
-    from descentlab.course.answer import Answer
     from descentlab.course.lab import Lab
     from descentlab.racing.curve import Curve
 
@@ -30,42 +31,76 @@ class Shown(NamedTuple):
     stem: str
     mark: str  # of its input, which the image carries
     image: bytes
+    alt: str  # the image in words
 
 
-def show(lab: "Lab", answer: "Answer", format: str) -> Shown:
-    own, (n, d) = answer.own, lab.data.X.shape
-    rows = []
-    for curve in lab.curves.values():
-        name = curve.name + curve.variant.replace("@", ", ")
-        if curve.expected:
-            rows.append(table_row(lab, curve, f"{name}: yours"))
-            rows.append(table_row(lab, curve.expected, f"{name}: expected"))
-        else:
-            rows.append(table_row(lab, curve, name if curve.runs else f"{name}: expected"))
-    header = [column for column in rows[0] if any(row.get(column) for row in rows)]
-    setting = f"{lab.question.section.problem} on {lab.data.name} ({n:,} × {d:,})"
-    setting += f", λ = {lab.lammy:g}"
-    setting += f", seed {lab.seed}." if any(c.solver.random for c in lab.curves.values()) else "."
-    setting += "" if own.optimum is None else f" F* = {own.optimum:.13g}."
+def show(lab: "Lab", answer: Answer, format: str) -> Shown:
+    own, figure = answer.own, answer.figure
+    curves = [each for curve in lab.curves.values() for each in (curve, curve.expected) if each]
     numbers = {
         "objective": own.f if math.isfinite(own.f) else None,
         "optimum": own.optimum,
         "passes": int(own.passes[-1]),
         "seconds": float(own.runs[0].seconds[-1]),
     } | lab.measure(own.w)
+    sentences = [text for text in answer.sentences if text]
+    alt = " ".join(filter(None, [*sentences[:1], answer.shows, describe(figure)]))
+
     lab.bar.note, lab.bar.total = "drawing", None
-    style.legend(answer.figure)
-    sentences = dict.fromkeys([against_expected(own), *answer.sentences, *lab.notes])
+    seeds = max(len(curve.objectives) for curve in curves)
+    bands = f"A band is the range of {seeds} seeds, and its line their median"
+    style.legend(figure, note=bands if seeds > 1 else "")
+    if sentences:
+        style.subtitle(figure, sentences[0])
     mark = mark_of(lab.stem(), lab.data.digest, float(lab.lammy), lab.passes)
     return Shown(
-        setting,
-        [header, *([row.get(column, "") for column in header] for row in rows)],
-        [text for text in sentences if text],
+        setting(lab, curves, seeds),
+        table(lab, curves, seeds),
+        [text for text in dict.fromkeys([against_expected(own), *sentences, *lab.notes]) if text],
         {name: value for name, value in numbers.items() if value is not None},
         lab.stem(),
         mark,
-        style.render(answer.figure, format, mark),
+        style.render(figure, format, mark),
+        alt,
     )
+
+
+def setting(lab: "Lab", curves: list["Curve"], seeds: int) -> str:
+    """What was solved, and how to read the table."""
+    n, d = lab.data.X.shape
+    text = f"{lab.question.section.problem} on {lab.data.name} ({n:,} × {d:,}), λ = {lab.lammy:g}"
+    text += f", seed {lab.seed}." if any(curve.solver.random for curve in curves) else "."
+    optimum, *others = {curve.optimum for curve in curves}
+    if optimum is not None and not others:
+        text += f" F* = {optimum:.13g}."
+    if seeds > 1:
+        most = (
+            "up to " if any(c.solver.random and len(c.objectives) < seeds for c in curves) else ""
+        )
+        text += f" The figure and the sentences use the median of {most}{seeds} seeds."
+    return text
+
+
+def table(lab: "Lab", curves: list["Curve"], seeds: int) -> list[list[str]]:
+    """The first seed's numbers, beside the median at which the figure's line ends."""
+    optima_differ = len({curve.optimum for curve in curves}) > 1
+    rows = []
+    for curve in curves:
+        row = {
+            "method": named(curve) + curve.variant.replace("@", ", "),
+            "objective": f"{curve.f:.7g}",
+            "F*": f"{curve.optimum:.13g}" if optima_differ and curve.optimum is not None else "",
+            "gap": curve.gap_text,
+            "median": end_text(curve) if seeds > 1 else "",
+            "passes": f"{curve.passes[-1]:,.0f}",
+        }
+        if not curve.variant:  # a variant's w belongs to other data
+            for measure, value in lab.measure(curve.w).items():
+                row[COLUMNS[measure][0]] = f"{value:{COLUMNS[measure][1]}}"
+        rows.append(row)
+    columns = dict.fromkeys(column for row in rows for column in row)
+    header = [column for column in columns if any(row.get(column) for row in rows)]
+    return [header, *([row.get(column, "") for column in header] for row in rows)]
 
 
 def against_expected(own: "Curve") -> str:
@@ -76,16 +111,3 @@ def against_expected(own: "Curve") -> str:
     span = best if best == worst else f"{best} to {worst}, by seed"
     yours = f"ends with a gap of {own.gap_text}" if math.isfinite(own.f) else "diverged"
     return f"Your run {yours}; the solution's gap is {span}."
-
-
-def table_row(lab: "Lab", curve: "Curve", name: str) -> dict[str, str]:
-    row = {
-        "method": name,
-        "objective": f"{curve.f:.7g}",
-        "gap": curve.gap_text,
-        "passes": f"{curve.passes[-1]:,.0f}",
-    }
-    if not curve.variant:  # a variant's w belongs to other data
-        for measure, value in lab.measure(curve.w).items():
-            row[COLUMNS[measure][0]] = f"{value:{COLUMNS[measure][1]}}"
-    return row

@@ -14,6 +14,7 @@ from descentlab.course.shown import Shown
 from descentlab.progress import Progress
 from descentlab.publish.work import Work
 from descentlab.show import html
+from descentlab.show.words import read_formula
 
 Results: TypeAlias = dict[Question, Shown | Missing]
 
@@ -52,25 +53,39 @@ def body(results: Results, work: Work) -> str:
     nav = f'<nav id="contents"><h2>Contents</h2>{"".join(contents)}</nav>'
     lead = f'<p class="total">Marks: {work.total}</p>' if work.marks else ""
     lead += "".join(f'<p class="missing">{html.text(note)}</p>' for note in work.notes)
-    return f"{lead}<p>{TERMS}</p>\n{nav}\n<main>{''.join(sections)}</main>"
+    lead += f"<p>{html.text(scope(results, work))} {TERMS}</p>"
+    return f"{lead}\n{nav}\n<main>{''.join(sections)}</main>"
+
+
+def scope(results: Results, work: Work) -> str:
+    """Which questions are here, and which of them have no results."""
+    text = "This report covers the whole assignment."
+    if len(results) < (whole := len(work.reference.assignment.questions)):
+        numbers = ", ".join(question.number for question in results)
+        text = (
+            f"This report covers {len(results)} of the assignment's {whole} questions: {numbers}."
+        )
+    if missing := [q.number for q, result in results.items() if isinstance(result, Missing)]:
+        which = "any of them" if len(missing) == len(results) > 1 else ", ".join(missing)
+        text += f" It has no results for {which}."
+    return text
 
 
 def article(question: Question, result: Shown | Missing, work: Work) -> str:
-    number, title = question.number, question.title
+    number, formulas = question.number, "".join(map(formula, question.formulas))
+    heading = html.text(f"{number} {question.title}") + badge(question, result, work)
     parts = [
-        f"<h3>{number} {html.text(title)}{badge(question, result, work)}</h3><p>{html.text(question.asks)}</p>",
-        f'<div class="formulas">{"".join(map(formula, question.formulas))}</div>',
+        f'<div class="task"><h3>{heading}</h3><p>{html.text(question.asks)}</p>',
+        f'<div class="formulas">{formulas}</div></div>',
     ]
     parts += [f'<p class="missing">{html.text(cause)}</p>' for cause in work.causes(question)]
     if isinstance(result, Missing):
         parts.append(f'<p class="missing">{html.text(result.why)}</p>')
     else:
-        figure = html.image(result.image, "png", f"The figure of {number}: {title}")
         parts += [
-            # The checkbox lets a phone enlarge the figure without a script.
-            f'<label class="figure"><input type="checkbox"><span>{figure}</span></label>',
-            f'<p class="setting">{html.text(result.setting)}</p>',
-            html.table(result.table[0], result.table[1:]),
+            html.figure(result.image, result.alt, number),
+            f'<div class="results"><p class="setting">{html.text(result.setting)}</p>',
+            f"{html.table(result.table[0], result.table[1:])}</div>",
         ]
         if result.sentences:
             parts.append(f'<p class="takeaway">{html.text(" ".join(result.sentences))}</p>')
@@ -98,4 +113,4 @@ def formula(tex: str) -> str:
     """Typeset as outlines, so that the reader needs no font and no script."""
     font, file = FontProperties(size=14, math_fontfamily="cm"), io.BytesIO()
     math_to_image("$" + tex.replace(r"\frac", r"\dfrac") + "$", file, font, format="svg")
-    return f'<p class="formula">{html.image(file.getvalue(), "svg+xml", tex)}</p>'
+    return f'<p class="formula">{html.image(file.getvalue(), "svg+xml", read_formula(tex))}</p>'

@@ -31,11 +31,23 @@ def verbatim(words: str) -> str:
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """A table that scrolls sideways, by keyboard too, where it is too wide."""
+
     def row(tag: str, cells: Sequence[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{text(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     body = "".join(row("td", cells) for cells in rows)
-    return f'<div class="table"><table>{row("th", header)}{body}</table></div>'
+    return f'<div class="table" tabindex="0"><table>{row("th", header)}{body}</table></div>'
+
+
+def figure(png: bytes, alt: str, name: str) -> str:
+    """An image that a tap, a click or the keyboard enlarges. `name` is unique on the page."""
+    box = escape(f"enlarge-{name}")
+    return (
+        f'<figure><input type="checkbox" id="{box}">'
+        f'<label for="{box}">Enlarge figure {escape(name)}</label>'
+        f'<div><label for="{box}">{image(png, "png", alt)}</label></div></figure>'
+    )
 
 
 def image(contents: bytes, kind: str, alt: str) -> str:

@@ -3,17 +3,22 @@
 import io
 import math
 import re
+import textwrap
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Annotation
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
 
 from descentcore.arrays import Array
 
 GAP_FLOOR = 1e-10  # F* is certified this far, so smaller gaps mean nothing
+HEADROOM = 30  # a curve that rises this many times above the start leaves the panel
+MARGIN = 0.1  # below the lowest curve, as a share of the height: room for a band or a note
+SUBTITLE_WIDTH = 112  # characters that fit across a figure
 
 OTHER_LOOKS = [("#CC3311", "+"), ("#663333", "4"), ("#225555", "|")]  # for users' own solvers
 
@@ -85,7 +90,8 @@ def log_axis(ax: Axes, which: str = "y") -> None:
     ax.set(**{f"{which}scale": "log"})
     axis = getattr(ax, f"{which}axis")
     low, high = sorted(axis.get_view_interval())
-    axis.set_major_locator(LogLocator(subs=(1,) if high > 40 * low else (1, 2, 5), numticks=8))
+    subs = (1,) if high > 40 * low else (1, 2, 5) if high > 6 * low else range(1, 10)
+    axis.set_major_locator(LogLocator(subs=subs, numticks=8))
     is_short = (low > 0.002 and high < 9000) or high < 4 * low
     axis.set_major_formatter(FuncFormatter(_decimal if is_short else _power))
     axis.set_minor_locator(NullLocator())
@@ -102,34 +108,53 @@ def _power(value: float, _: Any) -> str:
     return f"{lead}×10".removeprefix("1×") + raised
 
 
-def gap_axis(ax: Axes, xlabel: str = "passes") -> None:
-    """Finish a panel of gap curves. It ends a little above their start, whatever diverges."""
+def gap_axis(
+    ax: Axes, xlabel: str = "passes", start: float | None = None, floor: float = GAP_FLOOR
+) -> None:
+    """Finish a panel of gap curves. It ends a little above their `start`, whatever diverges."""
     curves = [np.asarray(line.get_ydata()) for line in ax.lines]
-    start, low = max(c[0] for c in curves), min(c.min() for c in curves)
-    high = min(max(c.max() for c in curves), 30 * start)
+    start, low = start or max(c[0] for c in curves), min(c.min() for c in curves)
+    high = max(min(max(c.max() for c in curves), HEADROOM * start), low)
+    margin = max((high / low) ** MARGIN, 1.3)
     ax.set(xlabel=xlabel, ylabel="relative gap  (F − F*) / F*", yscale="log")
-    ax.set_ylim(min(low / 2, high / 4), 1.5 * high)
-    if low == GAP_FLOOR:  # or a curve that runs along it would seem to have stalled
-        ax.set_ylim(bottom=low / 5)
-        ax.axhspan(low / 5, low, color="#EEEEEE", zorder=0)
-        place = ax.get_yaxis_transform()
-        ax.text(0.02, low / 2.4, "F* is certified to here", transform=place, size=10, va="center")
+    ax.set_ylim(low / margin, high * min(margin, 2))
+    if low == floor:  # or a curve that runs along it would seem to have stalled
+        ax.axhspan(low / margin, low, color="#EEEEEE", zorder=0)
+        ax.text(0.02, 0.005, "F* is certified to here", transform=ax.transAxes, size=9, va="bottom")
     log_axis(ax)
     for line, curve in zip(ax.lines, curves, strict=True):
-        if curve[-1] > 1.5 * high and not str(line.get_label()).startswith("_"):
+        if curve[-1] > ax.get_ylim()[1] and not str(line.get_label()).startswith("_"):
             line.set_label(f"{line.get_label()} (off the scale)")
 
 
-def legend(figure: Figure, columns: int | None = None) -> None:
+def subscripts(text: str) -> str:
+    """Our own prose, with L_c and its like set as formulas."""
+    return re.sub(r"\bL_([cfj])\b", r"$L_\1$", text)
+
+
+def subtitle(figure: Figure, text: str) -> None:
+    """Put the figure's point, in a sentence, under its title."""
+    lines = textwrap.wrap(plain(text), SUBTITLE_WIDTH)
+    title = figure.texts[0]
+    title.set_text(title.get_text() + "\n" * len(lines))  # the layout makes room only for a title
+    words = Annotation(subscripts("\n".join(lines)), (0.5, 0), xycoords=title, size=14)
+    words.set(ha="center", va="bottom", color="#004488", in_layout=False)
+    figure.add_artist(words)
+
+
+def legend(figure: Figure, columns: int | None = None, note: str = "") -> None:
     """One legend for all panels, below them, where it can hide no curve."""
     entries: dict[str, Any] = {}
     for ax in figure.axes:
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
-            entries.setdefault(re.sub(r"\bL_([cfj])\b", r"$L_\1$", label), handle)
+            entries.setdefault(subscripts(label), handle)
+    if not entries:
+        return
     widths = sorted((len(label) + 8 for label in entries), reverse=True)  # in characters
     columns = columns or max(1, int(np.searchsorted(np.cumsum(widths), 10 * figure.get_figwidth())))
     columns = math.ceil(len(entries) / math.ceil(len(entries) / columns))  # evenly filled
-    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+    box = figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+    box.set_title(note, {"size": 11, "style": "italic"})
 
 
 def render(figure: Figure, format: str = "png", mark: str = "descentlab") -> bytes:
