@@ -94,7 +94,8 @@ def draw_paths(axes: dict[str, Axes], fits: list[Any], lab: Lab) -> None:
             ax.axvline(lab.lammy, color="k", ls=":", lw=1.5, label=f"λ = {lab.lammy:g}")
         ax.set(title=f"Other λ{lab.reference.credit}", xlabel="λ", ylabel=what, ylim=(0, None))
         style.log_axis(ax, "x")
-    if ax := axes.get("equal"):
+    if "equal" in axes:
+        ax = axes["equal"]
         ax.set(title=f"At equal sparsity{lab.reference.credit}", xlabel="features used")
         ax.set(ylabel=error_name(lab), ylim=(0, None))
         style.log_axis(ax, "x")

@@ -94,7 +94,8 @@ def solve(lab: Lab, key: str, own: bool) -> Curve | None:
 
 def compare_penalties(lab: Lab, count: int) -> Answer:
     """The question about the last of the first `count` penalties."""
-    keys, fits = [*PENALTIES][:count], []
+    keys = [*PENALTIES][:count]
+    fits: list[Fit] = []
     for key in reversed(keys):  # its own first, in the table and if a hole is blank
         if curve := solve(lab, key, own=key == keys[-1]):
             path = None if key == "findMin" else lab.known(f"path@{key}", partial(refit, lab, key))
@@ -106,8 +107,7 @@ def compare_penalties(lab: Lab, count: int) -> Answer:
     if len(sparse := [fit for fit in fits if fit.path is not None]) == 2:
         sentences.insert(0, at_equal_sparsity(lab, *sparse))
         sentences += lab.reference.explanation(lambda: what_is_removed(*sparse))
-    usage = " ".join(features_used(fit, truth) for fit in fits)
-    shows = f"Heat maps show each W, with its zeros in white. {usage}"
+    shows = "Each W is a heat map with its zeros in white."
     return Answer(fits[-1].curve, draw_fits(lab, fits, truth), sentences, shows)
 
 

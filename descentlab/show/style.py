@@ -10,6 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.text import Annotation
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
 
@@ -154,7 +155,7 @@ def legend(figure: Figure, columns: int | None = None, note: str = "") -> None:
     columns = columns or max(1, int(np.searchsorted(np.cumsum(widths), 10 * figure.get_figwidth())))
     columns = math.ceil(len(entries) / math.ceil(len(entries) / columns))  # evenly filled
     box = figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
-    box.set_title(note, {"size": 11, "style": "italic"})
+    box.set_title(note, FontProperties(size=11, style="italic"))
 
 
 def render(figure: Figure, format: str = "png", mark: str = "descentlab") -> bytes:

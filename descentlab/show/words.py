@@ -3,7 +3,6 @@
 import re
 from collections import deque
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,7 +19,7 @@ WORDS = {
     r"\leftarrow": "becomes",
     r"\nabla": "gradient",
     r"\infty": "infinity",
-    r"\Sigma": r"sum",
+    r"\Sigma": "sum",
     r"\prod": "product",
     r"\int": "integral",
     **{rf"\{name}": name for name in ("sum", "max", "min", "argmax", "argmin", "sup", "inf")},
@@ -57,7 +56,11 @@ def _read(token: str, tokens: deque[str]) -> str:
     if token == "{":
         return _read_until(tokens, "}")
     if token in BARS and token in tokens:
-        return f"{BARS[token]} of ({_read_until(tokens, token)})"
+        inside, kind = _read_until(tokens, token), ""
+        if tokens and tokens[0] == "_":  # which norm it is
+            tokens.popleft()
+            kind = f"{_read_argument(tokens)}-"
+        return f"{kind}{BARS[token]} of ({inside})"
     if token in (r"\frac", r"\dfrac"):
         return f"({_read_argument(tokens)} divided by {_read_argument(tokens)})"
     if token == r"\sqrt":
@@ -99,15 +102,12 @@ def describe(figure: Figure) -> str:
 
 
 def _panel(ax: Axes) -> str:
-    axes = " against ".join(filter(None, [ax.get_ylabel(), ax.get_xlabel()]))
-    parts = [": ".join(filter(None, [ax.get_title(), axes]))]
+    kind, link = ("Picture", "; ") if ax.images else ("Plot", " against ")
+    axes = link.join(filter(None, [ax.get_ylabel(), ax.get_xlabel()]))
+    parts = [", ".join(filter(None, [ax.get_title(), axes]))]
     for line in ax.lines:
         x, y = np.asarray(line.get_xydata(), dtype=float).T
-        name = str(line.get_label())
-        if len(x) > 1 and line.get_transform() == ax.transData and not name.startswith("_"):
-            parts.append(f"{name} goes from {_point(x[0], y[0])} to {_point(x[-1], y[-1])}")
-    return f"Panel: {'; '.join(parts)}."
-
-
-def _point(x: Any, y: Any) -> str:
-    return f"{y:.3g} at {x:.3g}"
+        is_curve = line.get_linestyle() != "None" and line.get_transform() == ax.transData
+        if is_curve and len(x) > 1 and not (name := str(line.get_label())).startswith("_"):
+            parts.append(f"{name} goes from {y[0]:.3g} to {y[-1]:.3g} at {x[-1]:,.6g}")
+    return f"{kind}: {'; '.join(parts)}."
