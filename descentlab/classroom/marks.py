@@ -1,0 +1,270 @@
+"""The marks file: a row per student, which the grader and people both fill in.
+
+Each row records what the grader last gave. A cell that differs from that is a person's, and stays.
+"""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from descentcore.errors import InputError
+from descentlab import files
+from descentlab.classroom.download import Student
+from descentlab.classroom.sheet import Row, Sheet, check_writable
+from descentlab.course.model import Assignment, Question, total
+from descentlab.grading.results import cause, mistakes, points, printable
+
+FORMAT = 2
+RECORD, FILES = "as graded", "files graded"
+HEAD = ["student", "id", "late"]
+TAIL = ["total", "out of", "mistakes", "notes", FILES, RECORD, "seed", "format"]
+MAX_CELL = 30_000  # Excel holds 32,767 characters
+
+
+class Given(NamedTuple):
+    """What the grader gave, as the record has it: `2.1.4=0/1/largest-signed`."""
+
+    value: str
+    out_of: str = ""
+    mistakes: str = ""
+
+
+class Marks:
+    """With no path, the marks are kept in memory, for the feedback and the gradebook."""
+
+    def __init__(self, path: Path | None, assignment: Assignment, questions: list[Question]):
+        self.path, self.assignment = path, assignment
+        self.notices: list[str] = []
+        self.sheet = self._open(path) if path else Sheet(HEAD + TAIL)
+        self._add_columns(questions)
+        asked = assignment.select()
+        self.code = {q.number: q.points for q in asked if q.number in self.sheet.places}
+        self.written = {
+            written_column(q): q.written_points
+            for q in asked
+            if q.written_points and written_column(q) in self.sheet.places
+        }
+        self._by_id, self._by_name = defaultdict(list), defaultdict(list)
+        for row in self.rows():
+            self._check(row)
+            self._by_id[row["id"]].append(row)
+            self._by_name[_plain(row["student"])].append(row)
+
+    def rows(self) -> list[Row]:
+        return [row for row in self.sheet.rows if row["student"]]
+
+    def seed(self) -> int | None:
+        """The one that most rows were graded on."""
+        seeds = Counter(row.number("seed") for row in self.rows() if row["seed"])
+        return int(seeds.most_common(1)[0][0] or 0) if seeds else None
+
+    def find(self, student: Student) -> Row | None:
+        rows = self._by_id[student.id] if student.id else []
+        if not rows:
+            namesakes = self._by_name[_plain(student.name)]
+            rows = [row for row in namesakes if not (student.id and row["id"])]
+        if len(rows) > 1:
+            name = printable(student.name)
+            raise InputError(f"{self.path} has {len(rows)} rows for {name}; keep or name just one.")
+        return rows[0] if rows else None
+
+    def enter(
+        self, student: Student, questions: list[Question], results: dict, graded: list[str]
+    ) -> Row:
+        """Update a student's row. Results with no tests leave the marks to a person."""
+        row = self.find(student) or self.sheet.add_row()
+        record, scores, before = self._record(row), points(results), row["total"]
+        keeps_total = self._total_is_by_hand(row)
+        row["student"] = row["student"] or printable(student.name)
+        if student.id:
+            row["id"] = int(student.id) if student.id.isdigit() else student.id
+        if student.platform and row["late"].lower() in ("", "yes"):
+            row["late"] = "yes" if student.late else ""
+        failed = defaultdict(list)
+        for test in results["tests"]:
+            if test["status"] == "failed":
+                failed[test["number"].rpartition(".")[0]].append(test)
+        for number in (question.number for question in questions if question.holes):
+            score = total([scores[number][0]]) if number in scores else None
+            if _differs(row, number, record.get(number, Given("")).value):
+                self._tell_kept(row, number, score)
+            else:
+                row[number] = score
+            named = ",".join(mistakes({"tests": failed[number]}))
+            record[number] = Given(_text(score), _text(self.code[number]), named)
+        causes = [_note(number, test) for number, tests in failed.items() for test in tests]
+        self._explain(row, record, questions, results["extra_data"]["notes"] + causes)
+        row[FILES] = printable(", ".join(graded), MAX_CELL)
+        row["seed"], row["format"] = results["extra_data"]["seed"], FORMAT
+        self._add_up(row, record, keeps_total)
+        if before and before != row["total"]:
+            self.notices.append(f"{row['student']}: {before} is now {row['total'] or 'no mark'}.")
+        return row
+
+    def add_up(self) -> None:
+        """Bring every total up to date with the marks that were entered by hand."""
+        for row in self.rows():
+            if row["format"] and not self._total_is_by_hand(row):
+                self._add_up(row, self._record(row), keeps_total=False)
+
+    def is_final(self, row: Row) -> bool:
+        """Whether its total can go to the gradebook."""
+        is_filled = all(row[column] for column in self.code | self.written)
+        return row.number("total") is not None and (is_filled or self._total_is_by_hand(row))
+
+    def save(self) -> str:
+        """Returns a sentence."""
+        assert self.path
+        try:
+            if self._contents() == self._as_opened:
+                check_writable(self.path)
+                return self.sheet.write(self.path)
+            why = f"{self.path} was edited during the grading."
+        except InputError as error:
+            why = str(error)
+        folder, suffix = self.path.parent, self.path.suffix
+        stem = files.free_stem(folder, self.path.stem, [suffix], files.mark_of("unused"))
+        return f"{why} {self.sheet.write(folder / (stem + suffix))}"
+
+    def _contents(self) -> bytes:
+        return self.path.read_bytes() if self.path and self.path.exists() else b""
+
+    def _open(self, path: Path) -> Sheet:
+        check_writable(path)
+        self._as_opened = self._contents()
+        if not self._as_opened:
+            return Sheet(HEAD + TAIL)
+        if sheet := Sheet.read(path, {"student", "total", "seed", "format"}):
+            return sheet
+        raise InputError(
+            f"{path} exists and is not a marks file, with student, total, seed and format among"
+            " its columns; name a new file."
+        )
+
+    def _add_columns(self, questions: list[Question]) -> None:
+        """Each one that is missing goes after the one that precedes it in a new file."""
+        wanted = {*HEAD, *TAIL, *(q.number for q in questions if q.holes)}
+        wanted |= {written_column(q) for q in questions if q.written_points}
+        asked, place = self.assignment.select(), 0
+        self._had = set(self.sheet.places)
+        for column in (*HEAD, *(q.number for q in asked), *map(written_column, asked), *TAIL):
+            if column in wanted and column not in self.sheet.places:
+                self.sheet.add_column(column, place)
+            place = self.sheet.places.get(column, place - 1) + 1
+
+    def _check(self, row: Row) -> None:
+        where = f"In {self.path}, the row of {printable(row['student'])}"
+        for column in "id", "seed", "format":
+            is_code = column == "id" and not re.fullmatch(r"[\d.,\s]+(E\+?\d+)?", row[column])
+            if not is_code and not re.fullmatch(r"\d*", row[column]):
+                raise InputError(f"{where} has {row[column]} for its {column}; restore its digits.")
+        if int(row["format"] or 0) > FORMAT:
+            raise InputError(f"{self.path} was written by a later descentlab; upgrade to read it.")
+        record = {name: given.out_of for name, given in self._record(row).items() if given.out_of}
+        if lost := sorted(record.keys() & self.assignment.questions.keys() - self._had):
+            raise InputError(f"{self.path} has lost the heading {lost[0]}; type it in again.")
+        fits = all(out_of == _text(self.code.get(number)) for number, out_of in record.items())
+        if row["format"] == "1" and not row[RECORD]:
+            fits = row.number("out of") == total(map(float, record.values()))
+        if not fits:
+            raise InputError(
+                f"{where} has other questions or points than this assignment; check its headings,"
+                " give its --assignment, or name a new file."
+            )
+
+    def _record(self, row: Row) -> dict[str, Given]:
+        if row["format"] == "1" and not row[RECORD]:
+            return self._inferred(row)
+        pairs = (entry.partition("=") for entry in row[RECORD].split())
+        return {name: Given(*given.split("/", 2)) for name, _, given in pairs}
+
+    def _inferred(self, row: Row) -> dict[str, Given]:
+        """Format 1 has no record, but a changed mark disagrees with the notes or the total."""
+        cells = {number: row.number(number) for number in self.code if row[number]}
+        short = {number for number, value in cells.items() if value != self.code[number]}
+        blamed = set(re.findall(r"(?:^|\| )(\d[\d.]*)\b", row["notes"]))
+        changed = (blamed - short) if row["notes"] else short
+        sums = None, self._sum(row), total(value or 0 for value in cells.values())
+        is_unexplained = not changed and row.number("total") not in sums
+        record = {"total": Given("" if is_unexplained else _text(row.number("total")))}
+        record["notes"] = Given(_digest(row["notes"]))
+        for number, value in cells.items():
+            is_ours = number not in (short if is_unexplained else changed)
+            named = ",".join(row["mistakes"].split()) if number in short else ""
+            record[number] = Given(_text(value) if is_ours else "", _text(self.code[number]), named)
+        return record
+
+    def _explain(
+        self, row: Row, record: dict[str, Given], questions: list[Question], notes: list[str]
+    ) -> None:
+        """Notes on other questions stay, and so do all of them once a person has added any."""
+        earlier = row["notes"].split(" | ") if row["notes"] else []
+        is_ours = not earlier or record.get("notes") == Given(_digest(row["notes"]))
+        if is_ours:
+            others = self.code.keys() - {question.number for question in questions}
+            earlier = [note for note in earlier if re.split("[ :]", note)[0] in others]
+        parts = dict.fromkeys([*earlier, *map(printable, notes)])
+        row["notes"] = " | ".join(parts)[:MAX_CELL]
+        record["notes"] = Given(_digest(row["notes"]) if is_ours else "")
+        named = (name for given in record.values() for name in given.mistakes.split(","))
+        row["mistakes"] = " ".join(dict.fromkeys(filter(None, named)))
+
+    def _sum(self, row: Row) -> float | None:
+        filled = [row.number(column) for column in self.code | self.written if row[column]]
+        if None in filled or not filled:
+            return None
+        return total(value or 0 for value in filled)
+
+    def _total_is_by_hand(self, row: Row) -> bool:
+        ours = self._record(row).get("total", Given("")).value, _text(self._sum(row))
+        return all(_differs(row, "total", value) for value in ours)
+
+    def _add_up(self, row: Row, record: dict[str, Given], keeps_total: bool) -> None:
+        summed = self._sum(row)
+        if keeps_total:
+            self._tell_kept(row, "total", summed)
+        else:
+            row["total"] = summed
+        asked = (worth for number, worth in self.code.items() if number in record or row[number])
+        row["out of"] = total([*asked, *self.written.values()])
+        record = {"total": Given("")} | record | {"total": Given(_text(summed))}
+        row[RECORD] = " ".join(f"{name}={'/'.join(g).rstrip('/')}" for name, g in record.items())
+        row["format"] = FORMAT
+
+    def _tell_kept(self, row: Row, column: str, ours: float | None) -> None:
+        if _differs(row, column, _text(ours)):
+            self.notices.append(
+                f"{row['student']}: kept the hand-changed mark {row[column]} under {column};"
+                f" the grader gives {_text(ours) or 'none'}."
+            )
+
+
+def written_column(question: Question) -> str:
+    return f"{question.number} written"
+
+
+def _differs(row: Row, column: str, value: str) -> bool:
+    """Whether the cell holds something, and not this number."""
+    return bool(row[column]) and (not value or _text(row.number(column)) != value)
+
+
+def _text(number: float | None) -> str:
+    return "" if number is None else str(total([number]))
+
+
+def _note(number: str, test: dict[str, Any]) -> str:
+    why = cause(test)
+    return why if why.startswith(number) else f"{number} {why}"
+
+
+def _digest(notes: str) -> str:
+    return f"{crc32(notes.encode()):08x}"
+
+
+def _plain(name: str) -> str:
+    """Without what a spreadsheet drops, or a file system changes."""
+    name = unicodedata.normalize("NFC", printable(name)).strip().lstrip("'")
+    return name.lstrip("0") if name.isdigit() else name
