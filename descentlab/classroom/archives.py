@@ -97,7 +97,7 @@ class Reader:
         try:
             if len(trail) > MAX_DEPTH or sum(item.is_archive for item in trail) > MAX_ARCHIVES:
                 limit = f"{MAX_ARCHIVES} archives or {MAX_DEPTH} folders"
-                raise Unclear(f"{trail[0].name} is nested past the limit of {limit}.")
+                raise Unclear(f"{trail[-1].name} is nested past the limit of {limit}.")
             return self.inside(trail[-1])
         except InputError as error:
             self.unread.append(error)

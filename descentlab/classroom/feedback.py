@@ -33,7 +33,7 @@ class Feedback:
         parts += [f'<p class="missing">{escape(note)}</p>' for note in notes]
         written = read_answers(answers, self.assignment)
         for question in self.assignment.select():
-            if question.number in marks.code or written_column(question) in marks.written:
+            if question.number in marks.code or question.written:
                 parts.append(_article(question, results, written.get(question.number), row))
         parts.append(f'<p class="setting">Files graded: {escape(row[FILES] or "none")}.</p>')
         page = html.document(self.assignment.title, "\n".join(parts), self.mark)
@@ -91,7 +91,9 @@ def _article(question: Question, results: dict, answer: str | None, row: Row) ->
     tests = [test for test in results["tests"] if test["number"].rpartition(".")[0] == number]
     for test in tests:
         if test["output"]:
-            heading = f"{test['name'].removeprefix(number)}: {test['score']:g}/{test['max_score']:g}"
+            heading = (
+                f"{test['name'].removeprefix(number)}: {test['score']:g}/{test['max_score']:g}"
+            )
             parts.append(f"<h4>{escape(heading)}</h4>{html.verbatim(test['output'])}")
     if not tests:  # only other questions were graded again
         notes = (note for note in row["notes"].split(" | ") if re.split("[ :]", note)[0] == number)

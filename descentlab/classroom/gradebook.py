@@ -28,7 +28,9 @@ class Gradebook:
         if sheet.places.keys() >= MOODLE_COLUMNS:
             self.column = "grade"
             self.roster = {re.sub(r"^\D*", "", row["identifier"]): row for row in sheet.rows}
-            self.maximum = next((row.number("maximum grade") for row in sheet.rows if row["identifier"]), None)
+            self.maximum = next(
+                (row.number("maximum grade") for row in sheet.rows if row["identifier"]), None
+            )
         else:
             self.roster = {row["id"]: row for row in sheet.rows}
             self._canvas_column(path, assignment.title)

@@ -12,6 +12,7 @@ from descentcore.errors import InputError
 from descentlab.classroom.archives import ARCHIVE, Item, Reader, Unclear, on_disk
 from descentlab.course.blanks import definitions
 from descentlab.course.model import Assignment
+from descentlab.course.reference import Reference
 from descentlab.course.written import ANSWERS, read_answers
 from descentlab.places import ROOT
 
@@ -62,6 +63,13 @@ def read_submission(path: Path, assignment: Assignment) -> Submission:
     if path.resolve() == ROOT:
         return read_own(path, assignment)
     return read_items([on_disk(path)], assignment)
+
+
+def read_present(reference: Reference) -> Submission:
+    """What this copy's questions run: a student's work, or else the solution."""
+    if reference.is_students_work:
+        return read_own(ROOT, reference.assignment)
+    return Submission(reference.sources())
 
 
 def read_own(folder: Path, assignment: Assignment) -> Submission:

@@ -2,22 +2,159 @@
 
 import json
 import secrets
+import signal
+import sys
 from argparse import Namespace
+from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
-from descentlab.classroom.submission import read_submission
-from descentlab.course.reference import open_reference
+from descentcore.errors import InputError
+from descentlab.classroom.batch import grade_all, score
+from descentlab.classroom.download import Download
+from descentlab.classroom.feedback import Feedback
+from descentlab.classroom.gradebook import Gradebook
+from descentlab.classroom.marks import Marks
+from descentlab.classroom.submission import Submission, read_items, read_own, read_present
+from descentlab.classroom.summary import Summary
+from descentlab.course.model import Question
+from descentlab.course.reference import Reference, open_reference
 from descentlab.grading.grader import Grader
-from descentlab.grading.results import feedback
-from descentlab.places import ROOT
+from descentlab.grading.results import feedback, printable
+from descentlab.places import HOME, ROOT
+from descentlab.progress import Progress
+
+LISTED = 10  # of the files that are no one's work
 
 
 def run(args: Namespace) -> int:
     reference = open_reference(args.assignment)
-    questions, seed = reference.assignment.select(args.question), args.seed
-    if seed is None and args.files and reference.keys():
-        seed = 1 + secrets.randbelow(10**9)
-    submission = read_submission(Path(args.files[0]) if args.files else ROOT, reference.assignment)
-    results = Grader(reference, questions, seed).score(submission.sources)
-    print(json.dumps(results, indent=1) if args.json else feedback(results))
+    assignment = reference.assignment
+    questions = assignment.select(args.question)
+    if args.seed is not None:
+        reference.solution("grade --seed")
+    outputs = [Path(name) for name in (args.csv, args.feedback, args.gradebook) if name]
+    if args.debug and (outputs or args.json):
+        raise InputError(
+            "--debug only prints, so it takes no --csv, --feedback, --gradebook or --json."
+        )
+    if not args.files and not outputs:
+        return _grade_one(args, reference, questions, *_work_here(reference), args.seed)
+
+    marks = Marks(Path(args.csv) if args.csv else None, assignment, questions)
+    gradebook = Gradebook(Path(args.gradebook), assignment) if args.gradebook else None
+    if gradebook and not args.files:
+        if not marks.rows() or args.feedback:
+            raise InputError(
+                "Name the work to grade, or give just --csv, with marks, and --gradebook."
+            )
+        _finish(args, marks, gradebook)
+        return 0
+    paths = [Path(name) for name in args.files] or [_work_here(reference)[0]]
+    download = Download(paths, assignment, {row["student"] for row in marks.rows()}, outputs)
+    seed = marks.seed() if args.seed is None else args.seed
+    if not reference.keys():
+        seed = None
+    elif seed is None and args.files:
+        seed = 1 + secrets.randbelow(10**9)  # 0 gave the cases that students have
+    if download.is_one and not outputs:
+        submission = read_items(download.students[0].items, assignment)
+        return _grade_one(args, reference, questions, paths[0], submission, seed)
+    if args.debug:
+        raise InputError(f"--debug takes one submission, but there are {len(download.students)}.")
+    for student in download.students:
+        marks.find(student)  # which may refuse
+    grader = Grader(reference, questions, seed)
+    return _grade_class(args, grader, questions, download, marks, gradebook)
+
+
+def _work_here(reference: Reference) -> tuple[Path, Submission]:
+    """Installed, ROOT holds the solution, which must not be taken for the work in this folder."""
+    if HOME != ROOT and any(Path(file).exists() for file in reference.assignment.files):
+        return Path.cwd(), read_own(Path.cwd(), reference.assignment)
+    return ROOT, read_present(reference)
+
+
+def _grade_one(
+    args: Namespace,
+    reference: Reference,
+    questions: list[Question],
+    path: Path,
+    submission: Submission,
+    seed: int | None,
+) -> int:
+    if args.debug:
+        from descentlab.grading.debug import debug
+
+        return debug(reference, questions, submission.sources)
+    with Progress("Grading"):
+        grader = Grader(reference, questions, seed)
+        results = score(grader, submission)
+    heading = f"Grading {printable(path)} on the cases of seed {grader.seed}\n\n"
+    print(json.dumps(results, indent=1) if args.json else heading + feedback(results))
     return int(any(test["status"] == "failed" for test in results["tests"]))
+
+
+def _grade_class(
+    args: Namespace,
+    grader: Grader,
+    questions: list[Question],
+    download: Download,
+    marks: Marks,
+    gradebook: Gradebook | None,
+) -> int:
+    students, assignment = download.students, marks.assignment
+    pages = Feedback(Path(args.feedback), assignment, students) if args.feedback else None
+    _say(args, download.describe())
+    if strays := download.strays:
+        more = f" and {len(strays) - LISTED} more" if strays[LISTED:] else ""
+        _say(args, f"Left out, since they hold no work: {', '.join(strays[:LISTED])}{more}.")
+    summary, everything = Summary(questions, grader.seed), {}
+    namesakes = Counter(student.name for student in students)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # unwind, so as to save the marks
+    with closing(grade_all(grader, students, assignment)) as outcomes:
+        try:
+            with Progress("Grading", len(students)) as bar:
+                for graded in outcomes:
+                    student, submission, results, _ = graded
+                    row = marks.enter(student, questions, results, submission.files)
+                    summary.add(graded)
+                    bar.done += 1
+                    if pages:
+                        pages.write(student, results, submission.answers, row, marks)
+                    if args.json:
+                        number = f" ({student.id})" if namesakes[student.name] > 1 else ""
+                        everything[student.name + number] = results
+        except BaseException:
+            if bar.done:
+                _finish(args, marks, None)
+                _say(args, f"Stopped after {bar.done:.0f} of {len(students)} students.")
+            raise
+    try:
+        _finish(args, marks, gradebook)
+        if pages:
+            is_download = any(student.platform for student in students)
+            packed = f", and {pages.pack()} to upload" if is_download else ""
+            print(f"Wrote a page each in {args.feedback}{packed}.", file=sys.stderr)
+    finally:
+        shown = results if download.is_one else dict(sorted(everything.items()))
+        print(json.dumps(shown, indent=1) if args.json else f"\n{summary}")
+    return int(not summary.is_full)
+
+
+def _finish(args: Namespace, marks: Marks, gradebook: Gradebook | None) -> None:
+    if gradebook:
+        marks.add_up()
+    if marks.path:
+        print(marks.save(), file=sys.stderr)
+    notices = list(dict.fromkeys(marks.notices))
+    if gradebook:
+        notices += gradebook.fill(marks)
+        print(gradebook.sheet.write(gradebook.target), file=sys.stderr)
+    for notice in notices:
+        _say(args, notice)
+
+
+def _say(args: Namespace, sentence: str) -> None:
+    stream = sys.stderr if args.json else sys.stdout
+    print(printable(sentence, len(sentence)), file=stream, flush=True)
