@@ -1,5 +1,6 @@
 """Bundled data, .mat and .npz files, and utils.py."""
 
+import struct
 import subprocess
 import sys
 import zipfile
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from scipy import io, sparse
 
+from descentcore.arrays import dense
 from descentcore.checks import InputError
 from descentlab import load_dataset
 from descentlab.datasets import DATA
@@ -130,6 +132,94 @@ def test_standardize_cols():
     Z, mu, sigma = standardize_cols([[1, 0.1], [2, 0.1], [3, 0.1]])
     assert np.allclose(Z[:, 0], [-(1.5**0.5), 0, 1.5**0.5]) and not Z[:, 1].any()
     assert np.allclose(standardize_cols([[2, 1.1]], mu, sigma)[0], [[0, 1]])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_column_that_is_constant_up_to_rounding_becomes_zeros(dtype):
+    shares = np.random.default_rng(0).dirichlet(np.ones(4), 50).astype(dtype)
+    ones = shares.sum(axis=1)
+    assert np.ptp(ones) > 0
+    Z, mu, sigma = standardize_cols(np.column_stack([1e6 * ones, 1e-20 * shares[:, 0]]))
+    assert not Z[:, 0].any() and Z[:, 1].std() == pytest.approx(1)
+    assert standardize_cols([[mu[0] + 2, 0]], mu, sigma)[0][0, 0] == 2
+
+
+def test_a_small_spread_about_a_large_mean_is_kept():
+    assert standardize_cols(1.7e9 + np.arange(9.0)[:, None] / 100)[0].std() == pytest.approx(1)
+
+
+def test_split_is_seeded_stratified_and_loses_no_row():
+    whole, data = load_dataset("spambase"), load_dataset("spambase", split=0.2)
+    assert len(data.yvalid) == 920 and abs((data.yvalid > 0).sum() - 0.2 * (whole.y > 0).sum()) < 1
+    parts = np.vstack([np.c_[data.X, data.y], np.c_[data.Xvalid, data.yvalid]])
+    assert sorted(parts.tolist()) == sorted(np.c_[whole.X, whole.y].tolist())
+    digests = [load_dataset("spambase", split=0.2, seed=seed).digest for seed in (0, 1)]
+    assert data.digest == digests[0] != digests[1]
+
+
+def test_split_keeps_every_class_in_training(tmp_path):
+    np.savez(tmp_path / "a.npz", X=np.eye(9), y=[*"aaaaaabbc"])
+    assert set(load_dataset(tmp_path / "a.npz", split=0.9).y) == set("abc")
+
+
+@pytest.mark.parametrize(
+    "name, options, message",
+    [
+        ("digits", {"split": 0.2}, "held-out rows already"),
+        ("spambase", {"split": 20}, "between 0 and 1"),
+        ("spambase", {"split": 1e-9}, "holds out none"),
+        ("spambase", {"drop": [1]}, "--drop is for .* a table"),
+    ],
+)
+def test_options_that_cannot_be_met(name, options, message):
+    with pytest.raises(InputError, match=message):
+        load_dataset(name, **options)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csc_array])
+def test_standardising_uses_the_training_rows_and_keeps_zeros(tmp_path, form):
+    A = np.random.default_rng(0).normal(5, 2, (30, 3))
+    A[::2, 1] = A[::3, 1] = 0
+    A[:, 2] = 0.1
+    parts = {"X": form(A[:20]), "Xvalid": form(A[20:]), "y": A[:20, 0], "yvalid": A[20:, 0]}
+    io.savemat(tmp_path / "a.mat", parts)
+    data = load_dataset(tmp_path / "a.mat", standardize=True)
+    mu = A[:20].mean(axis=0) * [1, form is np.array, 1]
+    Z = (A - mu) / (A[:20].std(axis=0) + np.array([0, 0, 1]))
+    assert np.allclose(np.vstack([dense(data.X), dense(data.Xvalid)]), Z)
+    assert sparse.issparse(data.X) == (form is not np.array)
+
+
+@pytest.mark.parametrize(
+    "names, held_out",
+    [
+        ("Xtrain ytrain Xval yval Xtest ytest", 2),
+        ("X_train y_train X_test y_test", 2),
+        ("X y Xtest", None),
+        ("X y Xtrain ytrain Xtest ytest", None),
+    ],
+)
+def test_array_names(tmp_path, names, held_out):
+    arrays = {name: (X if name[0] == "X" else y) + 0.0 for name in names.split()}
+    for i, name in enumerate(arrays):
+        if name[0] == "X":
+            arrays[name][0, 0] = i
+    np.savez(tmp_path / "a.npz", **arrays)
+    data = load_dataset(tmp_path / "a.npz")
+    assert data.X[0, 0] == 0 and (None if data.Xvalid is None else data.Xvalid[0, 0]) == held_out
+
+
+def test_mat_that_also_holds_an_object(tmp_path):
+    def element(kind, contents):
+        return struct.pack("<II", kind, len(contents)) + contents + bytes(-len(contents) % 8)
+
+    opaque_class = element(6, struct.pack("<II", 17, 0))
+    names = b"".join(element(1, name) for name in (b"when", b"MCOS", b"datetime"))
+    io.savemat(tmp_path / "a.mat", {"X": X, "y": y})
+    plain = (tmp_path / "a.mat").read_bytes()
+    an_object = element(14, opaque_class + names + element(14, b""))
+    (tmp_path / "a.mat").write_bytes(plain[:128] + an_object + plain[128:])
+    assert np.array_equal(load_dataset(tmp_path / "a.mat").X, X)
 
 
 def test_check_gradient():

@@ -151,7 +151,7 @@ def test_label_by_name_or_number(load, capsys, label):
 def test_bad_label(load):
     with pytest.raises(InputError, match="from 1 to 3 or one of 'size'"):
         load(CSV, label="0")
-    with pytest.raises(InputError, match="--label is for .* a table"):
+    with pytest.raises(InputError, match=r"--label is for .* a table"):
         load(SVM, label="1")
 
 

@@ -26,10 +26,9 @@ def find_layout(source: Source) -> Layout:
             break
         header.append(line)
     attributes = [match for match in map(ATTRIBUTE.match, header) if match]
-    text = "".join(islice(lines(source), len(header) + SAMPLE))
-    quote = re.search(r"""(?m)(^|[,{])\s*(['"])""", re.sub(r"(?m)^\s*%.*", "", text))
-    separator = "," if "," in NO_ROW.sub("", text) else "\t"
-    dialect = Dialect(separator, NO_ROW, quote[2] if quote else "'", "\\")
+    data = NO_ROW.sub("", "".join(islice(lines(source), len(header) + SAMPLE)))
+    quote = re.search(r"""(?m)(^|[,{])\s*(['"])""", data + "".join(a.string for a in attributes))
+    dialect = Dialect("," if "," in data else "\t", NO_ROW, quote[2] if quote else "'", "\\")
     sample = list(islice(rows(source, dialect), SAMPLE))
     if not attributes or not sample:
         raise InputError("it is ARFF with no attributes or no rows.")

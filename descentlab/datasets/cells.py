@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 MISSING = ("", "\t", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A")
@@ -10,12 +11,13 @@ _ALWAYS_MISSING = re.compile(r"|\?|\.+|NA|<NA>|\\N|(?i:n/a|null)|NaN|nan|#N/A|#[
 _MISSING_AMONG_NUMBERS = re.compile(r"(?i:none|nan?|n\.a\.?|missing)|[-–—]+")
 
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|[-+]?[iI]nf")
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})?|0|")  # its mark may separate thousands
 _DIGITS = r"[-+−]?\.?\d([\d.,'’\s]*\d)?"
 _MONEY = r"([A-Z]{0,2}[$£¥₠-₿]|USD|EUR|GBP|CHF|INR|Rs\.?)"
 # A number with thousands separators, a currency or a per cent sign.
 AMOUNT = re.compile(rf"[-(]?({_MONEY}\s*{_DIGITS}[kKM]?|{_DIGITS}\s*(%|{_MONEY})?)\)?")
 DATE = re.compile(r"(\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3})\2\d{2,4}|\d\d?:\d\d)([ T:].*)?")
-_WITH_UNIT = re.compile(rf"{_DIGITS}\s*([^\d\s.,].*)")
+MAX_CATEGORIES = 50  # a feature with more different words than this is not encoded
 JUDGED = 1000  # this many different cells are enough to tell what a column holds
 
 
@@ -55,16 +57,27 @@ def _are_truths(cells: Sequence[str]) -> bool:
     )
 
 
-def are_words(cells: Sequence[str]) -> bool:
+def are_words(cells: Sequence[str], counts: Sequence[int]) -> bool:
     """Whether a column's different cells name categories, and are not numbers with a flaw."""
-    filled = [cell for cell in cells[:JUDGED] if not is_missing(cell)]
-    if _are_truths(filled):
-        return not filled and len([cell for cell in cells if not is_missing(cell, False)]) > 1
-    units = {match and match[2] for match in map(_WITH_UNIT.fullmatch, filled)}
-    if len(filled) > 2 and len(units) == 1 and None not in units:  # 3 kg, 12 kg, 7 kg
+    filled = [(c, n) for c, n in zip(cells[:JUDGED], counts, strict=False) if not is_missing(c)]
+    if not filled:
+        return sum(not is_missing(cell, among_numbers=False) for cell in cells) > 1
+    if _are_truths([cell for cell, _ in filled]):
         return False
-    numeric = [cell for cell in filled if any(f.fullmatch(cell) for f in (NUMBER, AMOUNT, DATE))]
-    return 2 * len(numeric) < len(filled)
+    units = Counter(_unit(cell) for cell, _ in filled)
+    numeric = [
+        count
+        for cell, count in filled
+        if any(form.fullmatch(cell) for form in (NUMBER, AMOUNT, DATE))
+        or (_unit(cell) and units[_unit(cell)] > 2)  # one-hot loses nothing of two amounts
+    ]
+    return 2 * len(numeric) < len(filled) and 2 * sum(numeric) <= sum(n for _, n in filled)
+
+
+def _unit(cell: str) -> str | None:
+    """The kg of 3.5 kg."""
+    match = re.fullmatch(rf"{_DIGITS}\s*(?P<unit>(?!th$)[^\d\s.,:-].*)", cell)
+    return match and match["unit"]
 
 
 def flaw(cell: str) -> str:
@@ -73,6 +86,6 @@ def flaw(cell: str) -> str:
         return "a date or time"
     if re.fullmatch(_DIGITS, cell):
         return "but a table has one decimal mark throughout and no thousands separators"
-    if AMOUNT.fullmatch(cell) or _WITH_UNIT.fullmatch(cell):
+    if AMOUNT.fullmatch(cell) or _unit(cell):
         return "which is not a plain number"
     return "which is not a finite number"

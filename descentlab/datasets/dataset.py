@@ -9,8 +9,6 @@ from scipy import sparse
 from descentcore.arrays import Array, Matrix, dense
 from descentcore.checks import InputError, as_floats, check_labels, check_matrix
 
-MAX_CATEGORIES = 50  # a column with more different values than this is not taken for a category
-
 
 class Dataset(dict[str, Any]):
     """Checked arrays: X, y and perhaps Xvalid, yvalid, features. Each is a key and an attribute."""

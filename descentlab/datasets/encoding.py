@@ -8,9 +8,8 @@ from scipy import sparse
 from descentcore.arrays import Array, Matrix
 from descentcore.checks import InputError, check_size
 from descentlab.datasets import traps
-from descentlab.datasets.cells import are_words, flaw, is_missing, numbers
+from descentlab.datasets.cells import MAX_CATEGORIES, are_words, flaw, is_missing, numbers
 from descentlab.datasets.columns import Choice, drop_flag, match_columns
-from descentlab.datasets.dataset import MAX_CATEGORIES
 from descentlab.datasets.summary import counted, listed
 from descentlab.datasets.table import Table
 
@@ -27,7 +26,8 @@ class Encoding:
     def __init__(self, train: Table, choice: Choice, drop_missing: bool) -> None:
         self.train, self.choice, self.drop_missing = train, choice, drop_missing
         self.label = len(choice.features)
-        self.categories: dict[int, list[str]] = {}  # of each column of words
+        self.words: list[int] = []  # the columns that hold words
+        self.categories: dict[int, list[str]] = {}
         self.label_spellings: set[str] = set()
         self.notes: list[str] = []
 
@@ -40,7 +40,7 @@ class Encoding:
         self.words = [
             k
             for k, j in enumerate(columns)
-            if j in nominal or (j in table.unparsed and are_words(table.distinct(j)[1]))
+            if j in nominal or (j in table.unparsed and _holds_words(table, j))
         ]
         values = self._values(table, columns)
         self.categories = {k: _words_in(table, columns[k]) for k in self.words}
@@ -89,34 +89,37 @@ class Encoding:
 
     def _refuse_unusable(self, values: Array, columns: list[int]) -> None:
         """Name the first column that cannot be used, and a --drop for all such."""
-        table, n = self.train, len(values)
-        faults = {}
-        for k in sorted({*self.words, *_not_finite(values)}):
-            j, words = columns[k], self.categories.get(k, [])
-            flawed = np.isinf(values[:, k])
-            if flawed.any():
-                faults[j] = _flawed_cell(table, flawed, j)
-            elif np.isnan(values[:, k]).all():
-                faults[j] = f"{table.title(j)} has no values"
-            elif n > FEW_ROWS and len(words) > FREE_TEXT * n:
-                faults[j] = f"{table.title(j)} holds names or free text, such as {words[0][:40]!r}"
-            elif k == self.label and max(map(len, words), default=0) > LONGEST_CLASS:
-                faults[j] = f"{table.title(j)} holds free text"
-            elif k != self.label and len(words) > MAX_CATEGORIES:
-                faults[j] = (
-                    f"{table.title(j)} holds {len(words):,} different texts, and at most"
-                    f" {MAX_CATEGORIES} are encoded"
-                )
+        faults = {
+            columns[k]: fault
+            for k in sorted({*self.words, *_not_finite(values)})
+            if (fault := self._fault(k, columns[k], values[:, k]))
+        }
         if self.choice.label in faults:
             raise InputError(f"{faults[self.choice.label]}; correct it, or give another --label.")
         if faults:
-            flag = drop_flag(table, [*self.choice.dropped, *faults])
+            flag = drop_flag(self.train, [*self.choice.dropped, *faults])
             others = ", which leaves out other unusable columns too" if len(faults) > 1 else ""
-            raise InputError(f"{faults[min(faults)]}; correct it, or use {flag}{others}.")
+            raise InputError(f"{faults[min(faults)]}; change it, or use {flag}{others}.")
+
+    def _fault(self, k: int, j: int, values: Array) -> str | None:
+        title, words, n = self.train.title(j), self.categories.get(k, []), len(values)
+        if np.isinf(values).any():
+            return _flawed_cell(self.train, np.isinf(values), j)
+        if np.isnan(values).all():
+            return f"{title} has no values"
+        if k != self.label and len(words) > MAX_CATEGORIES:
+            return (
+                f"{title} holds {len(words):,} different texts; up to {MAX_CATEGORIES} are encoded"
+            )
+        are_names = n > FEW_ROWS and len(words) > min(FREE_TEXT * n, max(MAX_CATEGORIES, n / 2))
+        if are_names or (k == self.label and any(len(word) > LONGEST_CLASS for word in words)):
+            return f"{title} holds names or free text, such as {words[0][:40]!r}"
+        return None
 
     def _arrays(self, table: Table, choice: Choice, values: Array) -> dict[str, Any]:
         columns = [*choice.features, choice.label]
         _refuse_gaps(table, choice, values)
+        traps.refuse_shifted_cells(table, columns)
         traps.refuse_totals(table, values)
         words = {columns[k]: self.categories[k] for k in self.words}
         traps.refuse_grouped_thousands(table, [j for j in columns if j not in words])
@@ -146,15 +149,13 @@ class Encoding:
             place = np.array([place_of.get(cell, -1) for cell in cells], np.int32)[codes]
             entries[:, k] = place >= 0
             places[:, k] += np.maximum(place, 0)
-            if unseen := np.count_nonzero(place < 0):
-                title = table.title(columns[k])
+            if unseen := int((place < 0).sum()):
+                title = table.brief(columns[k])
                 self.notes.append(f"{title} is new, so zeros, in {counted(unseen, 'held-out row')}")
         starts = np.arange(0, n * m + 1, m, dtype=np.int32)
         X = sparse.csr_array((entries.ravel(), places.ravel(), starts), (n, d))
         X.eliminate_zeros()
-        if table is self.train:
-            self.is_dense = n * d <= SMALL or X.nnz >= FULL * n * d
-        return X.toarray() if self.is_dense and n * d <= max(SMALL, n * m / FULL) else X
+        return X.toarray() if n * d <= max(SMALL, X.nnz / FULL) else X
 
     def _feature_names(self) -> list[str] | None:
         if not self.train.has_header:
@@ -168,12 +169,12 @@ class Encoding:
     def _note_choices(self, incomplete: int) -> None:
         table, choice = self.train, self.choice
         encoded = [
-            f"{table.title(j)} as {len(self.categories[k])}"
+            f"{table.brief(j)} ({len(self.categories[k])})"
             for k, j in enumerate(choice.features)
             if k in self.categories
         ]
-        left_out = [f"{table.title(j)} as an identifier" for j in choice.identifiers]
-        left_out += [table.title(j) for j in choice.dropped]
+        left_out = [f"{table.brief(j)} (an identifier)" for j in choice.identifiers]
+        left_out += [table.brief(j) for j in choice.dropped]
         if not table.has_header:
             self.notes.append("there is no header")
         if encoded:
@@ -182,6 +183,11 @@ class Encoding:
             self.notes.append(f"left out {listed(left_out)}")
         if incomplete:
             self.notes.append(f"left out {counted(incomplete, 'incomplete row')}")
+
+
+def _holds_words(table: Table, j: int) -> bool:
+    codes, cells = table.distinct(j)
+    return are_words(cells, np.bincount(codes).tolist())
 
 
 def _words_in(table: Table, j: int) -> list[str]:

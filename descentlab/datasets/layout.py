@@ -6,7 +6,7 @@ from statistics import median_high
 from typing import NamedTuple
 
 from descentcore.checks import InputError
-from descentlab.datasets.cells import AMOUNT, NUMBER, is_missing, tidy
+from descentlab.datasets.cells import AMOUNT, GROUPED, NUMBER, is_missing, tidy
 from descentlab.datasets.text import Dialect, Row, Source, lines, rows
 
 SEPARATORS = "\t;,| "  # on a tie the earlier wins, so a comma is a decimal mark if it can be
@@ -30,7 +30,7 @@ def find_layout(source: Source) -> Layout:
     head = list(islice(rows(source, dialect), SAMPLE))
     if not head:
         raise InputError("it has no rows.")
-    decimal = "," if any(_proves_decimal_comma(c) for row in head for c in row.cells) else "."
+    decimal = _find_decimal(head)
     first, *below = head
     while len(below) > 1 and _is_title(first.cells, width):
         first, *below = below
@@ -70,10 +70,11 @@ def _find_dialect(top: list[str]) -> tuple[Dialect, int]:
     return dialect._replace(comment=re.compile(rf"(?m)^ *#(?!{full_row}).*")), width
 
 
-def _proves_decimal_comma(cell: str) -> bool:
-    """12,5 does, but 1,250 might be a thousand and more."""
-    is_decimal = "," in cell and NUMBER.fullmatch(cell)
-    return bool(is_decimal) and not re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell)
+def _find_decimal(head: list[Row]) -> str:
+    """The mark that more cells prove: 12,5 does, but 1,250 might be a thousand and more."""
+    cells = [cell for row in head for cell in row.cells if not GROUPED.fullmatch(cell)]
+    proofs = "".join(filter(NUMBER.fullmatch, cells))
+    return max(".,", key=proofs.count)
 
 
 def _is_title(cells: list[str], width: int) -> bool:

@@ -15,7 +15,7 @@ def summary(data: Dataset, label: str, notes: list[str]) -> str:
     held_out = "none" if data.yvalid is None else f"{len(data.yvalid):,} more"
     size = f"{counted(n, 'row')} ({held_out} held out), {counted(d, 'feature')}"
     if data.yvalid is not None and data.y.dtype != float:
-        new = np.count_nonzero(~np.isin(data.yvalid, np.unique(data.y)))
+        new = int(np.isin(data.yvalid, np.unique(data.y), invert=True).sum())
         if new:
             notes = [*notes, f"the class is new in {counted(new, 'held-out row')}"]
     text = f"{size}; the label is {label}, {_described(data.y)}."

@@ -93,6 +93,9 @@ class Table:
     def title(self, j: int) -> str:
         return f"column {j + 1}" + (f" ({self.names[j]!r})" if self.names[j] else "")
 
+    def brief(self, j: int) -> str:
+        return repr(self.names[j]) if self.names[j] else self.title(j)
+
     def find(self, name: str) -> list[int]:
         """The columns with this name or, failing that, with it in another letter case."""
         exact = [j for j in self.columns if self.names[j] == name]
@@ -116,6 +119,7 @@ class Table:
             texts |= dict(self._parse(usecols=again, dtype=str).items())
         for j, text in texts.items():
             codes, cells = text.factorize()
+            codes[codes < 0] = len(cells)
             self._distinct[j] = pd.Series(codes, text.index), [*map(tidy, cells.tolist()), ""]
 
     def distinct(self, j: int) -> tuple[Array, list[str]]:

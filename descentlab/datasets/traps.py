@@ -9,44 +9,60 @@ import numpy as np
 
 from descentcore.arrays import Array
 from descentcore.checks import InputError
-from descentlab.datasets.cells import number
-from descentlab.datasets.dataset import MAX_CATEGORIES
+from descentlab.datasets.cells import GROUPED, JUDGED, MAX_CATEGORIES, number
 from descentlab.datasets.layout import UNCLEAR_HEADER
 from descentlab.datasets.table import Table
+from descentlab.datasets.text import rows
 
-SUMMARY = r"(?i)(.*\W)?(sub)?(totals?|totale|sum|summe|gesamt|mean|average|avg)(\W.*)?"
+TOTAL = r"(?i)(.*\W)?(sub)?(totals?|totale|sum|summe|gesamt)(\W.*)?"
+MEAN = r"(?i)(mean|average|avg)\W*"
 FOOT = 3  # summary rows stand among this many last rows
-PRINTED = 1e-3  # a total may be rounded by this share
-GROUPED = re.compile(r"|0|-?[1-9]\d{0,2}(\.\d{3})?")  # 950 or 12.500
+ROUNDED_SUM, ROUNDED_MEAN = 1e-3, 0.05  # how far a printed figure may be off, as a share
 LONE_AMONG = 6  # in fewer rows, a class may well have only one
 
 
-def refuse_totals(table: Table, numbers: Array) -> None:
-    """A row that sums up others, known by a word such as Total or, at the end, by its numbers."""
-    n = len(numbers)
-    if n > FOOT and _adds_up(numbers[-1], numbers[:-1]).sum() > max(1, numbers.shape[1] / 2):
+def refuse_totals(table: Table, values: Array) -> None:
+    """A row that sums up others, known by a word such as Total and its place, or by its numbers."""
+    n = len(values)
+    if n > FOOT and _holds_sums(values[-1], values[:-1], least=2):
         raise InputError(f"row {table.frame.index[-1]:,} is the total of the others; delete it.")
     for j in sorted(table.unparsed):
         codes, cells = table.frame[j].factorize()
-        cells = cells.astype(str)
-        for code in np.flatnonzero(cells.str.fullmatch(SUMMARY))[:MAX_CATEGORIES]:
-            i = int((codes == code).argmax())
-            is_last = i >= n - FOOT and (codes == code).sum() == 1 and len(cells) > 1
-            is_sum = _adds_up(numbers[i], numbers[:i] if i else numbers[1:]).any()
-            if (is_last and len(cells[code].split()) <= 2) or is_sum:
-                raise InputError(
-                    f"row {table.frame.index[i]:,} ({cells[code][:40]!r}) sums up other rows;"
-                    " delete it."
-                )
+        cells = cells.astype(str).str.strip()
+        is_total = cells.str.fullmatch(TOTAL)
+        for code in np.flatnonzero(is_total | cells.str.fullmatch(MEAN))[:MAX_CATEGORIES]:
+            i, *again = np.flatnonzero(codes == code)
+            row, others = values[i], values[:i] if i else values[1:]
+            is_foot = i >= max(2, n - FOOT) and not again
+            if is_total[code]:
+                is_summary = (is_foot and cells[code].count(" ") < 2) or _holds_sums(row, others)
+            else:
+                is_summary = is_foot and _most(np.isclose(row, others.mean(0), ROUNDED_MEAN), row)
+            if is_summary:
+                line = table.frame.index[i]
+                raise InputError(f"row {line:,} ({cells[code][:40]!r}) sums up others; delete it.")
 
 
-def _adds_up(row: Array, others: Array) -> Array:
-    """For each column, whether the row holds the sum, and that is more than any one term."""
+def _holds_sums(row: Array, others: Array, least: int = 1) -> bool:
     with np.errstate(all="ignore"):
-        is_sum = np.isclose(row, np.ones(len(others)) @ others, rtol=PRINTED, atol=0) & (row != 0)
-    for k in np.flatnonzero(is_sum):
-        is_sum[k] = np.count_nonzero(others[:, k]) > 1 and abs(row[k]) > abs(others[:, k]).max()
-    return is_sum
+        agrees = np.isclose(row, np.ones(len(others)) @ others, ROUNDED_SUM, atol=0) & (row != 0)
+    for k in np.flatnonzero(agrees):  # a sum that equals one of its terms is chance
+        agrees[k] = not np.isclose(row[k], others[:, k], ROUNDED_SUM, atol=0).any()
+    return bool(agrees.sum() >= least) and _most(agrees, row)
+
+
+def _most(agrees: Array, row: Array) -> bool:
+    """Whether half or more of a row's numbers agree. A word counts as 0, and is left out."""
+    return bool(0 < np.count_nonzero(row) <= 2 * agrees[row != 0].sum())
+
+
+def refuse_shifted_cells(table: Table, used: list[int]) -> None:
+    """Between spaces, a missing cell shifts the rest, and the gap shows only in the last column."""
+    dialect, last = table.layout.dialect, table.columns[-1]
+    if dialect.separator == " " and last not in used and table.frame[last].hasnans:
+        for line, cells in rows(table.source, dialect):
+            if len(cells) <= last and line in table.frame.index:
+                raise InputError(f"row {line:,} has only {len(cells)} of the {last + 1} cells.")
 
 
 def refuse_grouped_thousands(table: Table, columns: Iterable[int]) -> None:
@@ -78,9 +94,8 @@ def refuse_grouped_thousands(table: Table, columns: Iterable[int]) -> None:
 
 
 def refuse_merged_classes(table: Table, j: int, y: Array, known: set[str]) -> None:
-    """Labels such as 1.1 and 1.10 may be two classes. `known` gathers the spellings of all files."""
-    first = np.unique(y[: 100 * MAX_CATEGORIES])
-    if len(first) > 10 * MAX_CATEGORIES or not (y % 1).any():
+    """Labels such as 1.1 and 1.10 may be two classes. `known` gathers both files' spellings."""
+    if 2 * len(np.unique(y[:JUDGED])) > JUDGED or (y == np.floor(y)).all():
         return
     known.update(table.distinct(j)[1])
     seen: dict[float, str] = {}
@@ -114,6 +129,6 @@ def refuse_header_as_class(table: Table, j: int) -> None:
         if (np.unique(codes, return_counts=True)[1] == 1).sum() == 1:
             raise InputError(UNCLEAR_HEADER)
     elif table.names[j] and table.names[j] in cells:
-        line = table.frame.index[np.argmax(codes % len(cells) == cells.index(table.names[j]))]
+        line = table.frame.index[np.argmax(codes == cells.index(table.names[j]))]
         if table.cell(line, 0) == table.names[0]:
             raise InputError(f"row {line:,} repeats the header; delete it.")
