@@ -1,45 +1,49 @@
-"""Softmax classifiers (section 2.2). W is d x k: a row per feature and a column per class."""
+"""Softmax classifiers (section 2.2). W is d x k: a row per feature and a column per class.
+
+A model's `funObj` is the smooth part of its objective, and its `minimise` hands that to the solver
+that the notes name. `fit` goes that way, unless the faster solver "auto" is there to stand in.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from descentcore.arrays import Array
-from descentcore.losses import Loss, Softmax, softmax
+from descentcore.arrays import Array, FunObj
+from descentcore.driver import Result
 from descentcore.penalties import NO_PENALTY, Penalty
-from linearModels import Classifier, L1Penalised, Unpenalised
-from proxGrad import GroupL1
+from descentmodels.kinds import L1Penalised, MultiClassifier, Unpenalised
+from descentmodels.wiring import declare_standard
+from findMin import findMin
+from proxGrad import GroupL1, proxGradGL1, proxGradL1
 
 
-class SoftmaxModel(Classifier):
-    @property
-    def W(self) -> Array:
-        return self.w
+def softmaxLoss(W: Array, X: Array, y: Array) -> tuple[float, Array]:
+    """f(W) = Σ_i -log P_iy_i, with P_ic = exp(w_cᵀx_i) / Σ_c' exp(w_c'ᵀx_i), and its gradient.
 
-    def _usual_classes(self, w: Array) -> Array | None:
-        return np.arange(w.shape[1]) if w.ndim == 2 and w.shape[1] > 1 else None
+    y holds classes from 0 to k - 1. The notes' numerator has w_1 where the example's own class is
+    meant. Bishop (2006), "Pattern Recognition and Machine Learning", section 4.3.4.
+    """
+    Z = X @ W
+    Z = Z - Z.max(axis=1, keepdims=True)  # P is unchanged, and exp cannot overflow
+    logP = Z - np.log(np.exp(Z).sum(axis=1, keepdims=True))
+    Y = y[:, None] == np.arange(W.shape[1])  # row i marks example i's class
+    return -float(logP[Y].sum()), X.T @ (np.exp(logP) - Y)
 
-    def encode(self, labels: Array, classes: Any) -> tuple[Array, Loss]:
-        return np.searchsorted(classes, labels), Softmax(len(classes))
 
-    def predict_proba(self, X: Any) -> Array:
-        """A column of probabilities for each of `classes`."""
-        return softmax(self.decision_function(X))
-
+class SoftmaxModel(MultiClassifier):
     def loss(self, W: Array, X: Any, y: Any) -> tuple[float, Array]:
-        """The softmax loss with no penalty, and its gradient, shaped like W."""
+        """`softmaxLoss` for any labels, and for W flat or with a bias; g is shaped like W."""
         problem, matrix = self._problem_at(W, X, y)
-        f, g = problem.loss_and_gradient(matrix)
+        f, g = softmaxLoss(matrix, problem.X, problem.y)
         return f, g.reshape(np.shape(W))
 
-    def without_bias(self, W: Array, X: Any, y: Any) -> Array:
-        """W with its bias, if it has one, set to zero."""
-        problem, matrix = self._problem_at(W, X, y)
-        return np.where(problem.lammies > 0, matrix, 0.0).reshape(np.shape(W))
+    def funObj(self, w: Array, X: Array, y: Array) -> tuple[float, Array]:
+        """An L1 or a group penalty is not smooth, so it is left to the solver."""
+        return self.loss(w, X, y)
 
 
 class softmaxClassifier(Unpenalised, SoftmaxModel):
-    """Σ_i -w_{y_i}ᵀx_i + log Σ_c exp(w_cᵀx_i)."""
+    """The softmax loss alone."""
 
 
 class softmaxClassifierL2(SoftmaxModel):
@@ -63,9 +67,15 @@ class softmaxClassifierL2(SoftmaxModel):
         W = self.without_bias(w, X, y)
         return f + self.lammy / 2 * float(np.sum(W**2)), g + self.lammy * W
 
+    def minimise(self, funObj: FunObj, W: Array, maxEvals: int, tol: float) -> Result:
+        return findMin(funObj, W, maxEvals, tol=tol)
+
 
 class softmaxClassifierL1(L1Penalised, SoftmaxModel):
     """The softmax loss + λ Σ_jc |W_jc|."""
+
+    def minimise(self, funObj: FunObj, W: Array, maxEvals: int, tol: float) -> Result:
+        return proxGradL1(funObj, W, self.lammy, maxEvals, tol=tol)
 
 
 class softmaxClassifierGL1(SoftmaxModel):
@@ -84,3 +94,9 @@ class softmaxClassifierGL1(SoftmaxModel):
 
     def penalty(self, lammy: float, shape: tuple[int, ...]) -> Penalty:
         return GroupL1(lammy, self.groups(*shape)) if lammy else NO_PENALTY
+
+    def minimise(self, funObj: FunObj, W: Array, maxEvals: int, tol: float) -> Result:
+        return proxGradGL1(funObj, W, self.lammy, self.groups(*W.shape), maxEvals, tol=tol)
+
+
+declare_standard(SoftmaxModel.loss, SoftmaxModel.funObj, softmaxClassifierL2.funObj)

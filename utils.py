@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from descentcore.arrays import EPS, Array, FunObj
-from descentcore.checks import InputError, as_floats
+from descentcore.checks import InputError, as_floats, check_comparable, check_labels
 from descentlab.datasets import load_dataset, standardize_cols
 
 __all__ = ["check_gradient", "classification_error", "load_dataset", "standardize_cols"]
@@ -40,7 +40,13 @@ def check_gradient(funObj: FunObj, w: Array, *args: Any, tol: float = 1e-5) -> f
 
 def classification_error(y: Any, yhat: Any) -> float:
     """The share of labels that differ. A column and a vector compare entry by entry."""
-    y, yhat = np.ravel(y), np.ravel(yhat)
-    if len(y) != len(yhat):
-        raise InputError(f"There are {len(y):,} labels but {len(yhat):,} predictions.")
+    n = np.size(y)
+    if n != np.size(yhat):
+        raise InputError(f"There are {n:,} labels but {np.size(yhat):,} predictions.")
+    y, yhat = _labels(y, "y"), _labels(yhat, "yhat")
+    check_comparable(y, yhat, "the predictions")
     return float(np.mean(y != yhat))
+
+
+def _labels(values: Any, name: str) -> Array:
+    return check_labels(values if np.ndim(values) == 1 else np.ravel(values), np.size(values), name)

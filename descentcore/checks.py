@@ -12,7 +12,13 @@ from descentcore.errors import InputError as InputError
 
 MAX_WEIGHTS = 50_000_000  # features x classes; the solvers hold a few dozen such arrays
 MAX_SCORES = 100_000_000  # examples x classes
+LABELS_SHOWN = 5  # in a message
+ALWAYS_CLASSES = 20  # more labels than this are classes only if they repeat
 PROBABILITY_SLACK = 1e-6  # enough for probabilities that were held in float32
+
+
+class WrongType(InputError, TypeError):
+    """An entry is no number at all, for which scikit-learn expects a TypeError."""
 
 
 def check_number(name: str, value: Any) -> float:
@@ -26,6 +32,12 @@ def check_count(name: str, value: Any, least: int = 1) -> int:
     if not isinstance(value, Real) or not float(value).is_integer() or value < least:
         raise InputError(f"{name} must be a whole number, {least} or more, but it is {value!r}.")
     return int(float(value))
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, Real | np.bool_) or value not in (0, 1):
+        raise InputError(f"{name} must be True or False, but it is {value!r}.")
+    return bool(value)
 
 
 def check_size(n: int, d: int, k: int = 1) -> None:
@@ -47,7 +59,7 @@ def as_floats(values: Any, name: str) -> Array:
             raise TypeError("some entries are masked")
         return array.astype(float, copy=False)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be an array of real numbers ({error}).") from None
+        raise WrongType(f"{name} must be an array of real numbers ({error}).") from None
 
 
 def check_probabilities(p: Any) -> Array:
@@ -97,7 +109,9 @@ def check_finite(values: Matrix, name: str) -> None:
 
 def check_matrix(X: Any, name: str = "X") -> Matrix:
     """X as contiguous float64, or as CSR with sorted, distinct entries. X itself is unchanged."""
-    if not sparse.issparse(X):
+    if _has_sparse_columns(X):
+        X = _sparse_from_frame(X, name)
+    elif not sparse.issparse(X):
         X = as_floats(X, name)
     if X.ndim != 2:
         raise InputError(f"{name} must be 2-D, a row per example, but its shape is {X.shape}.")
@@ -114,6 +128,39 @@ def check_matrix(X: Any, name: str = "X") -> Matrix:
     return X
 
 
+def _has_sparse_columns(X: Any) -> bool:
+    return hasattr(X, "columns") and any(hasattr(t, "fill_value") for t in getattr(X, "dtypes", ()))
+
+
+def _sparse_from_frame(frame: Any, name: str) -> Matrix:
+    """A pandas frame as a sparse matrix, made one column at a time."""
+    rows, values = [], []
+    for j, (_, column) in enumerate(frame.items()):
+        if str(getattr(column.dtype, "fill_value", None)) in ("0", "0.0", "False"):
+            rows.append(column.array.sp_index.indices)
+            values.append(as_floats(column.array.sp_values, name))
+        else:
+            full = as_floats(column, name)
+            check_finite(full, f"Column {j} of {name}")  # at once, as it may be mostly NaN
+            rows.append(np.flatnonzero(full))
+            values.append(full[rows[-1]])
+    ends = np.cumsum([0, *map(len, rows)])
+    return sparse.csc_array((np.concatenate(values), np.concatenate(rows), ends), shape=frame.shape)
+
+
+def column_names(X: Any) -> list[Any]:
+    return list(getattr(X, "columns", ()))
+
+
+def check_same_columns(names: list[Any], fitted: list[Any]) -> None:
+    """A frame's columns must be those that were fitted, unless only one of the two names them."""
+    if not names or not fitted or names == fitted:
+        return
+    unnamed = list(range(len(names)))
+    if unnamed not in (names, fitted) or not any(isinstance(n, str) for n in names + fitted):
+        raise InputError("X's columns differ in name or order from those it was fitted on.")
+
+
 def check_labels(y: Any, n: int, name: str = "y") -> Array:
     """y as a vector of n labels of any kind, none missing."""
     labels = np.asarray(y)
@@ -123,15 +170,49 @@ def check_labels(y: Any, n: int, name: str = "y") -> Array:
         raise InputError(f"{name} must hold one value per row, but its shape is {labels.shape}.")
     if len(labels) != n:
         raise InputError(f"X has {n:,} rows but {name} has {len(labels):,} values.")
+    if np.ma.is_masked(y):
+        row = int(np.ma.getmaskarray(y).argmax())
+        raise InputError(f"{name} has no label at row {row} (counting from 0): it is masked.")
     if labels.dtype.kind == "f":
         check_finite(labels.astype(float, copy=False), name)
-    elif labels.dtype == object:
-        for row, label in enumerate(labels):
+    elif labels.dtype == object or (labels.dtype.kind == "U" and not isinstance(y, np.ndarray)):
+        # Among text, numpy would turn a NaN into the label "nan".
+        for row, label in enumerate(np.asarray(y, dtype=object).ravel()):
             if not isinstance(label, str | np.bool_) and not (
                 isinstance(label, Real) and math.isfinite(label)
             ):
                 raise InputError(f"{name} has no label at row {row} (counting from 0): {label!r}.")
     return labels
+
+
+def check_comparable(labels: Array, others: Array, whose: str) -> None:
+    """Refuse two sets of labels that spell the classes differently. Either may lack a class."""
+    ours, theirs = set(labels.tolist()), set(others.tolist())
+    only_ours, only_theirs = ours - theirs, theirs - ours
+    if not only_ours or not only_theirs:
+        return
+    both = ours | theirs
+    if {_kind(label) for label in ours} != {_kind(label) for label in theirs}:
+        differ = True
+    elif both <= {-1, 0, 1} and only_ours | only_theirs >= {-1, 0}:
+        differ = True  # ±1 against 0 and 1
+    else:
+        shifted = only_ours | only_theirs == {0, len(ours)} and both == set(range(len(ours) + 1))
+        differ = min(len(ours), len(theirs)) > 1 and (shifted or not ours & theirs)
+    if differ:
+        raise InputError(
+            f"y's labels ({_some(ours)}) cannot be compared with {whose} ({_some(theirs)});"
+            " spell the classes the same way in both."
+        )
+
+
+def _kind(label: Any) -> type:
+    return next((kind for kind in (str, bytes) if isinstance(label, kind)), float)
+
+
+def _some(labels: set[Any]) -> str:
+    shown = sorted(map(repr, labels))
+    return ", ".join(shown if len(shown) <= LABELS_SHOWN else [*shown[:LABELS_SHOWN], "..."])
 
 
 def find_classes(labels: Array) -> Array:
@@ -142,9 +223,9 @@ def find_classes(labels: Array) -> Array:
         raise InputError("y mixes text and numbers; use one kind of label.") from None
     if len(classes) < 2:
         raise InputError(f"y has only one class ({classes[0]}); a classifier needs two or more.")
-    if len(classes) > max(20, len(labels) / 2):
+    if len(classes) > max(ALWAYS_CLASSES, len(labels) / 2):
         raise InputError(
             f"y has {len(classes):,} different labels in {len(labels):,} rows, which are hardly"
-            " classes; only a leastSquares model fits such a y."
+            " classes; only a leastSquares model fits a continuous y."
         )
     return classes

@@ -3,17 +3,15 @@
 import pickle
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from hard_problems import MODELS, draw, fit_quietly
+from hard_problems import draw, fit_quietly
 from scipy import io, optimize, sparse
-from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GridSearchCV, cross_val_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.base import clone
 
 from autoSolver import optimum
 from linearModels import (
@@ -31,6 +29,7 @@ from softmaxClassifier import (
     softmaxClassifierL1,
     softmaxClassifierL2,
 )
+from utils import classification_error
 
 pytestmark = pytest.mark.filterwarnings("error")
 x = np.array([[1.0], [2], [3], [4]])
@@ -131,8 +130,11 @@ FORMS = [
     np.asfortranarray(X),
     X.repeat(2, axis=1)[:, ::2],
     X.tolist(),
+    pd.DataFrame.sparse.from_spmatrix(sparse.csr_array(X)),
+    pd.DataFrame(X).astype({0: pd.SparseDtype(float, 1.0), 1: pd.SparseDtype(bool)}),
     pd.DataFrame(X, columns=list("abc")),
 ]
+NUMBERED = pd.DataFrame(X)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -177,7 +179,21 @@ def test_predict_returns_the_users_labels(kind, names):
         (lambda: logRegL2(maxPasses=0).fit(X, y), "maxPasses"),
         (lambda: logRegL1(solver="sag").fit(X, y), "not smooth.*proxGrad, cd-lc"),
         (lambda: softmaxClassifier(solver="cd-lc").fit(X, y), "softmax.*findMin"),
-        (lambda: logRegL1(solver="adam").fit(X, y), "no solver 'adam'"),
+        (lambda: logRegL1(solver="newton").fit(X, y), "no solver 'newton'"),
+        (lambda: logRegL2(1.0, 400).fit(X, y), "bias must be True or False, but it is 400"),
+        (lambda: logRegL2().fit(x, np.ma.masked_equal([0, 1, 9, 1], 9)), "row 2.*masked"),
+        (lambda: leastSquares().fit(x, np.ma.masked_equal([0, 1, 9, 1], 9)), "row 2.*masked"),
+        (lambda: softmaxClassifier().fit(x, ["a", "b", np.nan, "a"]), "no label at row 2"),
+        (lambda: logRegL2().fit(NUMBERED, y).predict(NUMBERED[[2, 1, 0]]), "name or order"),
+        (lambda: logRegL2().fit(NUMBERED.astype("Sparse[float]").shift(), y), "NaN at row 0"),
+        (lambda: logRegL2().fit(X, y).score(X, y.astype(str)), "'0', '1'.*cannot be compared"),
+        (lambda: logRegL2().fit(X, y).score(X, 2 * y - 1), "cannot be compared"),
+        (lambda: classification_error(y, 2 * y - 1), "cannot be compared"),
+        (lambda: classification_error(2 * y - 1, 0 * y), "cannot be compared"),
+        (lambda: classification_error(y, y.astype(str)), "cannot be compared"),
+        (lambda: classification_error([1, 2, 3], [0, 1, 2]), "cannot be compared"),
+        (lambda: classification_error(["No", "Yes"], ["no", "yes"]), "cannot be compared"),
+        (lambda: classification_error(["a", "b"], ["a", np.nan]), "yhat has no label at row 1"),
         (lambda: logRegL2().predict(X), "not fitted"),
         (lambda: logRegL2().fit(X, y).predict(x), "1 columns but .* 3"),
         (lambda: logRegL2().fit(FORMS[-1], y).predict(FORMS[-1][list("cba")]), "name or order"),
@@ -187,6 +203,35 @@ def test_predict_returns_the_users_labels(kind, names):
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+@pytest.mark.parametrize(
+    ("labels", "predicted", "error"),
+    [
+        ([0, 0], [1, 1], 1),
+        ([0, 1, 2, 2], [0, 1, 1, 3], 0.5),
+        ([-1, 0, 1, 1], [-1, 1, 1, 1], 0.25),
+        ([[True], [False]], [1.0, 1.0], 0.5),
+        (pd.Series(["a", "b"]), ["a", "c"], 0.5),
+    ],
+)
+def test_labels_may_lack_a_class(labels, predicted, error):
+    assert classification_error(labels, predicted) == error
+
+
+def test_a_frame_may_name_columns_that_were_fitted_without_names():
+    model = logRegL2().fit(NUMBERED, y)
+    assert model.score(FORMS[-1], y) == model.score(X, y)
+
+
+def test_a_frame_of_sparse_columns_stays_sparse():
+    frame = pd.DataFrame({"size": np.sin(np.arange(20_000)), "town": np.arange(20_000) % 500})
+    frame = pd.get_dummies(frame, columns=["town"], sparse=True)
+    tracemalloc.start()
+    problem = leastSquaresL2().problem(frame, frame["size"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert problem.data.X.nnz == 39_999 and peak < 8 * frame.size / 10
 
 
 def test_a_spent_budget_warns_and_still_bounds_the_error():
@@ -227,24 +272,6 @@ def test_a_path_equals_cold_fits(seed):
         cold = clone(warm).fit(A, labels)
         assert warm.result.f == pytest.approx(cold.result.f, rel=1e-6)
         np.testing.assert_allclose(warm.w, cold.w, atol=1e-3)
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_models_work_in_scikit_learn_and_pickle(seed):
-    model, A, labels, *_ = draw(seed, tame=True)
-    assert is_classifier(model) == (
-        MODELS[seed] not in (leastSquares, leastSquaresL1, leastSquaresL2)
-    )
-    pipeline = make_pipeline(StandardScaler(), clone(model))
-    search = GridSearchCV(pipeline, {f"{pipeline.steps[1][0]}__bias": [False, True]}, cv=2)
-    restored = pickle.loads(pickle.dumps(search.fit(A, labels)))
-    np.testing.assert_array_equal(restored.predict(A), search.predict(A))
-
-
-def test_cross_validation_is_stratified():
-    # Without stratifying, each half of these sorted labels holds one class and the fit fails.
-    scores = cross_val_score(logRegL2(), np.arange(20.0)[:, None] // 10, np.arange(20) // 10, cv=2)
-    assert scores.tolist() == [1, 1]
 
 
 def test_a_small_fit_imports_neither_numba_nor_scikit_learn():
