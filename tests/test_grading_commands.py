@@ -1,270 +1,184 @@
-"""grade, starter and gradescope, as a student and an instructor run them."""
+"""grade and handin, as a student and an instructor run them."""
 
-import ast
-import csv
+import io
 import json
 import os
 import re
-import shutil
+import signal
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from submissions import BLANK, ROOT, SOLUTION, filled, lost, python, write
-
-from descentcore.checks import InputError
-from descentlab.grading import expected, marks
-from descentlab.grading.checks import CHECKS
-from descentlab.grading.submission import read_submission, repair
-from main import main
-
-NO_ALPHA = filled("plain", "(v, alpha * lammy)", "(v, lammy)")
-
-
-def zipped(path, files):
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, contents in files.items():
-            archive.writestr(name, contents)
-    return path
-
-
-@pytest.fixture(scope="module")
-def starter(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("starter")
-    assert main(["starter", str(folder)]) == 0
-    return folder
-
-
-def test_the_checkout_gets_full_marks(capsys):
-    assert main(["grade", "--json"]) == 0
-    tests = json.loads(capsys.readouterr().out)["tests"]
-    assert list(marks.points({"tests": tests}).values()) == [
-        3,
-        2,
-        1,
-        1,
-        2,
-        3,
-        4,
-        2,
-        1,
-        2,
-        3,
-        1,
-        1,
-        1,
-    ]
-
-
-def test_feedback_gives_the_cause_the_input_and_both_answers(tmp_path, capsys):
-    folder = write(tmp_path / "ada", NO_ALPHA)
-    (folder / "descentcore").mkdir()  # nothing but the six files is trusted
-    (folder / "descentcore" / "__init__.py").write_text("raise SystemExit")
-    assert main(["grade", str(folder), "-q", "2.2.2"]) == 1
-    printed = capsys.readouterr().out
-    for words in "1/3", "your threshold is λ; it must be α·λ", "Input:", "Got:", "Expected:":
-        assert words in printed
-    assert (
-        int(re.search(r"seed (\d+)", printed)[1])
-        != expected.load(expected.CASES)["sets"][0]["seed"]
-    )
-
-
-@pytest.mark.parametrize("prefix", ["", "hw 1/", "hw\\", "a/b/"])
-@pytest.mark.parametrize("spell", [str, str.lower, str.upper])
-def test_files_are_found_however_they_were_packed(tmp_path, prefix, spell):
-    files = {prefix + spell(file): source for file, source in SOLUTION.items()}
-    files |= {"__MACOSX/._findMin.py": b"junk", ".ipynb_checkpoints/findMin.py": b"old"}
-    files[prefix + "backup/findMin.py"] = b"old"
-    archive = zipped(tmp_path / "ada.zip", files)
-    assert read_submission(archive) == read_submission(tmp_path) == SOLUTION
-    if "\\" not in prefix:
-        shutil.unpack_archive(archive, tmp_path / "ada")
-        assert read_submission(tmp_path / "ada") == SOLUTION
-
-
-def test_a_huge_file_is_not_read_whole(tmp_path):
-    archive = zipped(tmp_path / "ada.zip", {"findMin.py": b"#" * 10**7})
-    with pytest.raises(OSError, match="over 1,000,000 bytes"):
-        exec(read_submission(archive)["findMin.py"])
-
-
-@given(
-    st.integers(0, len(SOLUTION["proxGrad.py"])),
-    st.binary(max_size=3) | st.sampled_from([b"(", b'"""', b"\n  x", b":"]),
+from downloads import (
+    ASSIGNMENT,
+    BLANK,
+    SOLUTION,
+    canvas,
+    moodle,
+    rows_of,
+    saved,
+    under,
+    work,
+    zipped,
 )
-@pytest.mark.filterwarnings("ignore")
-def test_repair_keeps_line_numbers_whatever_the_damage(place, junk):
-    source = SOLUTION["proxGrad.py"][:place] + junk + SOLUTION["proxGrad.py"][place:]
-    before, after = source.splitlines(), repair("proxGrad.py", source).splitlines()
-    for old, new in zip(before, after, strict=False):
-        assert new in (old, b"") or b"raise SyntaxError" in new
+
+from descentlab.cli import main
+from descentlab.course.written import template
+from descentlab.places import ROOT
+
+QUESTION = ["-q", "2.1.4"]  # one point, and quick to grade
+FILE = "coordinateDescent.py"
+WRONG = SOLUTION | {FILE: SOLUTION[FILE] + b"\ndef greedy_choice(g):\n    return np.argmax(g)\n"}
+ANSWER = template(ASSIGNMENT).replace("## 2.2.3", "<script>1 < 2</script>\n## 2.2.3").encode()
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def grade(*arguments):
+    return main(["grade", *map(str, arguments), *QUESTION])
+
+
+def test_the_checkout_and_one_submission(tmp_path, capsys):
+    assert grade("--json") == 0
+    assert json.loads(capsys.readouterr().out)["score"] == 1
+    saved(tmp_path / "one", WRONG | {"descentcore/__init__.py": b"raise SystemExit"})
+    assert grade("one") == 1
+    printed = capsys.readouterr().out
+    assert "0/1" in printed and "largest |g_j|" in printed
+    assert int(re.search(r"seed (\d+)", printed)[1]) > 0
+
+
+def test_named_submissions_get_a_row_each(tmp_path, capsys):
+    tree = under("Zoë", SOLUTION) | under("=1+1", WRONG) | {"007.zip": zipped(WRONG)}
+    tree |= {"torn.zip": b"PK", "notes.txt": b"", "unclear/a2.ipynb": b"{}"}
+    saved(tmp_path, tree)
+    assert grade("*", "--csv", "marks.csv", "--seed", "7") == 1
+    rows = rows_of(tmp_path / "marks.csv")
+    scores = {name: row["total"] for name, row in rows.items()}
+    assert scores == {"Zoë": "1", "'=1+1": "0", "'007": "0", "torn": "0", "unclear": ""}
+    assert rows["'007"]["mistakes"] == "largest-signed"
+    assert "intact zip" in rows["torn"]["notes"]
+    assert "007.zip/proxGrad.py" in rows["'007"]["files graded"]
+    printed = capsys.readouterr().out
+    for words in "Found 5 students", "notes.txt", "2  largest-signed", "Mean 0.2/1, on seed 7":
+        assert words in printed
+
+    saved(tmp_path / "fixed", under("unclear", SOLUTION))
+    assert grade("fixed", "--csv", "marks.csv", "--json") == 0
+    assert json.loads(capsys.readouterr().out)["unclear"]["extra_data"]["seed"] == 7
+    after = rows_of(tmp_path / "marks.csv")
+    assert (after["unclear"]["total"], after["unclear"]["notes"]) == ("1", "")
+    assert after | {"unclear": rows["unclear"]} == rows
+
+
+def test_from_canvas_and_back(tmp_path, capsys):
+    tree = canvas("one", 11, {"handin.zip": zipped(WRONG | {"answers.md": ANSWER})}, late=True)
+    roster = b"Student,ID,Section\nPoints Possible,,\nOne,11,A\nTwo,22,A\nThree,33,A\n"
+    saved(tmp_path, {"all.zip": zipped(tree | canvas("two", 22, SOLUTION)), "book.csv": roster})
+    assert grade("all.zip", "--csv", "marks.csv", "--feedback", "back") == 1
+    assert "Found 2 students: a Canvas download." in capsys.readouterr().out
+    rows = rows_of(tmp_path / "marks.csv").values()
+    assert [(row["id"], row["late"]) for row in rows] == [("11", "yes"), ("22", "")]
+
+    assert grade("--csv", "marks.csv", "--gradebook", "book.csv") == 0
+    filled = Path("book-filled.csv").read_text().splitlines()
+    assert filled[2:] == ["One,11,A,0", "Two,22,A,1", "Three,33,A,"]
+    assert "given no mark: Three." in capsys.readouterr().out
+
+    page = Path("back/one_LATE_11_1100_handin.zip.html").read_bytes()
+    assert b"&lt;script&gt;1 &lt; 2" in page and b"<script" not in page
+    assert b"largest |g_j|" in page
+    with zipfile.ZipFile("back.zip") as archive:
+        first, second = archive.namelist()
+        assert (first, second[:12]) == ("one_LATE_11_1100_handin.zip", "two_22_2200_")
+        assert zipfile.ZipFile(io.BytesIO(archive.read(first))).read("feedback.html") == page
+
+
+def test_moodles_namesakes_stay_apart(tmp_path, capsys):
+    saved(tmp_path / "all", moodle("Student One", 1, SOLUTION) | moodle("Student One", 2, WRONG))
+    assert grade("all", "--json", "--feedback", "back") == 1
+    scores = {name: own["score"] for name, own in json.loads(capsys.readouterr().out).items()}
+    assert scores == {"Student One (1)": 1, "Student One (2)": 0}
+    with zipfile.ZipFile("back.zip") as archive:
+        assert b"0/1" in archive.read("Student One_2_assignsubmission_file_/feedback.html")
 
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["grade", "nowhere"], "no folder or zip"),
-        (["grade", "notes.csv"], "neither a folder nor"),
-        (["grade", "class"], "several submissions"),
-        (["grade", "-q", "2.9"], "no question"),
-        (["grade", "class/ada", "--csv", "notes.csv"], "not a marks file"),
-        (["grade", "class/ada", "--csv", "nowhere/marks.csv"], "cannot be written"),
-        (["starter", "class/ada"], "may hold work"),
-        (["starter", "notes.csv"], "may hold work"),
-        (["gradescope", "notes.csv"], "not a descentlab autograder"),
+        ("grade nowhere", "no folder or zip"),
+        ("grade notes.csv", "neither a folder nor"),
+        ("grade unclear", "different worked copies"),
+        ("grade -q 2.9", "no question"),
+        ("grade class --debug", "one submission"),
+        ("grade class --csv notes.csv", "not a marks file"),
+        ("grade class --csv nowhere/marks.csv", "cannot be written"),
+        ("grade class --csv open.csv", "locked"),
+        ("grade class --gradebook notes.csv", "neither Canvas's"),
+        ("grade class --feedback pages", "not this assignment's feedback"),
+        ("grade class --feedback notes.csv", "it is a file"),
+        ("handin notes.csv", "ends in .zip"),
+        ("handin mine.zip", "not a hand-in"),
     ],
 )
-def test_bad_input_gets_a_sentence_and_changes_nothing(
-    tmp_path, monkeypatch, capsys, arguments, words
-):
+def test_bad_input_gets_a_sentence_and_changes_nothing(tmp_path, capsys, arguments, words):
     def contents():
         return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
 
-    monkeypatch.chdir(tmp_path)
-    for name in "ada", "bob":
-        write(tmp_path / "class" / name, {"findMin.py": b"# mine"})
-    Path("notes.csv").write_text("student,email\nada,ada@example.com\n")
+    tree = under("class/one", BLANK) | under("class/two", BLANK)
+    tree |= under("unclear", SOLUTION | {"proxGrad (1).py": work(1)["proxGrad.py"]})
+    tree |= dict.fromkeys(["notes.csv", "~$open.csv", "pages/two.html", "mine.zip"], b"student,a\n")
+    saved(tmp_path, tree)
     before = contents()
-    assert main(arguments) == 2
+    assert main(arguments.split()) == 2
     (sentence,) = capsys.readouterr().err.splitlines()
     assert words in sentence
     assert contents() == before
 
 
-def test_a_class_gets_a_row_each_and_keeps_its_earlier_marks(tmp_path, capsys):
-    write(tmp_path / "Zoë", SOLUTION)
-    write(tmp_path / "=1+1", NO_ALPHA)
-    zipped(tmp_path / "007.zip", NO_ALPHA)
-    (tmp_path / "torn.zip").write_bytes(b"PK")
-    sheet = tmp_path / "marks.csv"
-
-    def grade(*paths):
-        return main(["grade", *map(str, paths), "-q", "2.2.2", "--csv", str(sheet)])
-
-    assert grade(*tmp_path.iterdir()) == 1
-    with sheet.open(encoding="utf-8-sig", newline="") as stream:
-        rows = {row["student"]: row for row in csv.DictReader(stream)}
-    scores = {name: row["2.2.2"] for name, row in rows.items()}
-    assert scores == {"Zoë": "3", "'=1+1": "1", "'007": "1", "torn": "0"}
-    assert rows["'007"]["mistakes"] == "threshold-no-alpha"
-    assert "intact zip" in rows["torn"]["notes"]
-    assert "2  threshold-no-alpha" in capsys.readouterr().out
-
-    first = sheet.read_bytes()
-    grade(tmp_path / "torn.zip", sheet)
-    assert (tmp_path / "marks.csv.1").read_bytes() == first
-    assert len(sheet.read_bytes().splitlines()) == 2
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no process groups")
+def test_ctrl_c_keeps_what_was_graded(tmp_path):
+    saved(tmp_path / "class", {f"s{number}.zip": zipped(SOLUTION) for number in range(200)})
+    command = [sys.executable, ROOT / "main.py", "grade", "class", *QUESTION]
+    command += ["--csv", "marks.csv", "--feedback", "back"]
+    with subprocess.Popen(command, start_new_session=True, stderr=subprocess.PIPE) as process:
+        while process.poll() is None and not list(tmp_path.glob("back/*.html")):
+            time.sleep(0.02)
+        os.killpg(process.pid, signal.SIGINT)
+        assert b"Traceback" not in process.communicate()[1]
+    assert process.returncode == 130
+    totals = [row["total"] for row in rows_of(tmp_path / "marks.csv").values()]
+    assert set(totals) == {"1"} and len(totals) < 200
+    assert not list(tmp_path.rglob(".descentlab*"))
 
 
-def test_the_starter_holds_no_solution(starter):
-    sources = {path: path.read_text(encoding="utf-8") for path in starter.rglob("*.py")}
-    everything = "\n".join(sources.values()) + (starter / "data" / expected.BLANKS).read_text()
-    assert not {"autoSolver", "native", "lazy", "mistakes", "cases", "__pycache__"} & {
-        path.stem for path in starter.rglob("*")
-    }
-    assert not re.search(r"# (hole:|solution only)|def proximal_steps", everything)
-    for check in CHECKS:
-        name, source = check.function.split(".")[-1], SOLUTION[check.file].decode()
-        node = [n for n in ast.walk(ast.parse(source)) if getattr(n, "name", "") == name][-1]
-        assert check.question in ast.get_docstring(node)
-        assert f"`{check.function}`" in (starter / "README.md").read_text(encoding="utf-8")
-        last = ast.get_source_segment(source, node.body[-1])
-        assert last not in everything or last.startswith(("raise", "return minimise"))
-    assert "column_slope" not in sources[starter / "coordinateDescent.py"]
-    assert "line_search_steps, minimise" in sources[starter / "proxGrad.py"]
-
-
-def test_every_marked_hole_has_a_check():
-    holes = {
-        (question, file, name)
-        for file, source in SOLUTION.items()
-        for questions, name in re.findall(r"# hole: (.+)\n *def (\w+)", source.decode())
-        for question in questions.split()
-    }
-    assert holes == {(c.question, c.file, c.function.split(".")[-1]) for c in CHECKS}
-
-
-def test_a_student_works_in_the_starter(starter, tmp_path):
-    folder = shutil.copytree(starter, tmp_path / "ada")
-    ran = python(folder, "main.py", "-q", "2.3.4")
-    assert ran.returncode == 2
-    assert "2.3.4: write sag_step_size in stochasticGradient.py" in ran.stderr
-    assert "Traceback" not in ran.stderr
-
-    write(folder, NO_ALPHA | {"findMin.py": BLANK["findMin.py"] + b"def broken(:"})
-    (folder / "coordinateDescent.py").unlink()
-    ran = python(folder, "main.py", "grade", "--json", env={**os.environ, "PYTHONPATH": str(ROOT)})
-    failed = lost(json.loads(ran.stdout))
-    assert ran.returncode == 1
-    assert failed.pop("2.2.2.2")["extra_data"] == {"mistake": "threshold-no-alpha"}
-    assert failed.keys() == {c.number for c in CHECKS if c.number.startswith(("2.1", "3"))}
-
-    write(folder, filled("plain"))
-    answer = json.loads(python(folder, "main.py", "-q", "2.2.3", "--json").stdout)["2.2.3"]
-    assert answer["objective"] == pytest.approx(expected.reference("2.2.3").optimum, rel=1e-2)
-    assert (folder / answer["figures"][0]).exists()
-
-
-def test_the_wheels_layout_gives_the_same_starter_and_grades_the_work_at_hand(starter, tmp_path):
-    site = write(tmp_path / "site", SOLUTION)
-    for package in "descentcore", "descentlab":
-        shutil.copytree(ROOT / package, site / package)
-    shutil.copytree(ROOT / "data", site / "descentlab" / "data")
-    for script in "main.py", "utils.py":
-        shutil.copy(ROOT / script, site / "descentlab")
-    installed = {"env": {**os.environ, "PYTHONPATH": str(site)}}
-    python(tmp_path, "-m", "descentlab.main", "starter", "ada", **installed)
-
-    def contents(folder):
-        files = (path for path in folder.rglob("*") if path.is_file())
-        return {path.relative_to(folder): path.read_bytes() for path in files}
-
-    assert contents(tmp_path / "ada") == contents(starter)
-    ran = python(tmp_path / "ada", site / "descentlab" / "main.py", "grade", "-q", "3", **installed)
-    assert "Total  0/3" in ran.stdout
-
-
-def test_later_formats_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(expected, "DATA", tmp_path)
-    (tmp_path / expected.CASES).write_text(json.dumps({"format": expected.FORMAT + 1}))
-    with pytest.raises(InputError, match="later descentlab"):
-        expected.load(expected.CASES)
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="Gradescope runs bash")
-def test_the_autograder_runs_by_its_own_scripts(tmp_path, monkeypatch):
-    monkeypatch.setattr("descentlab.grading.gradescope.SETS", 2)
-    assert main(["gradescope", str(tmp_path / "grader.zip"), "--seed", "7"]) == 0
-    root = tmp_path / "autograder"
-    with zipfile.ZipFile(tmp_path / "grader.zip") as archive:
-        for entry in archive.infolist():
-            os.chmod(archive.extract(entry, root / "source"), entry.external_attr >> 16)
-    assert (root / "source" / "proxGrad.py").read_bytes() == BLANK["proxGrad.py"]
-    shutil.copy(root / "source" / "run_autograder", root)
-    write(root / "submission" / "hw", NO_ALPHA)
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-
-    def run(script):
-        subprocess.run([root / script], cwd=tmp_path, env={**os.environ, "PATH": path}, check=True)
-
-    def results():
-        found = json.loads((root / "results" / "results.json").read_text())
-        keys = {"name", "number", "score", "max_score", "status", "output"}
-        assert [test["number"] for test in found["tests"]] == [check.number for check in CHECKS]
-        assert all(keys <= test.keys() for test in found["tests"])
-        return found
-
-    run("source/setup.sh")
-    run("run_autograder")
-    assert lost(results()).keys() == {"2.2.2.2"}
-    assert results()["extra_data"]["seed"] in (7, 8)
-
-    (root / "source" / "descentlab" / "grading" / "commands.py").write_text("raise SystemExit(1)")
-    with pytest.raises(subprocess.CalledProcessError):
-        run("source/run_autograder")
-    assert "did not finish" in results()["tests"][0]["output"]
+def test_a_hand_in_gets_the_same_mark_from_the_instructor(tmp_path, capsys):
+    toml = b'[questions."2.1.4"]\nwritten = 2\npasses = 2\n[questions."3.2"]\npasses = 2\n'
+    saved(tmp_path, {"course/assignment.toml": toml})
+    instructor = [sys.executable, ROOT / "main.py"]
+    subprocess.run([*instructor, "starter", "home", "--assignment", "course"], check=True)
+    greedy = b"\nfrom helpers import greedy_choice\n"
+    helper = b"def greedy_choice(g):\n    return abs(g).argmax()\n"
+    saved(tmp_path / "home", {FILE: Path("home", FILE).read_bytes() + greedy, "helpers.py": helper})
+    ran = subprocess.run([sys.executable, "main.py", "handin"], cwd="home", capture_output=True)
+    printed = ran.stdout.decode()
+    assert ran.returncode == 1 and "1/2" in printed
+    assert re.search(r"Still blank: 3\.2 .*, 2\.1\.4 in answers\.md\.", printed)
+    with zipfile.ZipFile("home/handin.zip") as archive:
+        extra = {"utils.py", "helpers.py", "answers.md", "report.html"}
+        assert set(archive.namelist()) == SOLUTION.keys() | extra
+    command = [*instructor, "grade", "home/handin.zip", "--assignment", "course", "--csv", "m.csv"]
+    assert subprocess.run(command).returncode == 1
+    row = rows_of(tmp_path / "m.csv")["handin"]
+    assert [row[name] for name in ("2.1.4", "3.2", "2.1.4 written", "out of")] == [
+        "1",
+        "0",
+        "",
+        "4",
+    ]

@@ -15,10 +15,12 @@ def template(assignment: Assignment) -> str:
 
 def read_answers(text: str, assignment: Assignment) -> dict[str, str]:
     """Each written question's answer, by its number; empty where there is none."""
-    answers = {q.number: "" for q in assignment.select() if q.written}
-    numbers = "|".join(map(re.escape, answers))
-    _, *parts = re.split(rf"^#+ *({numbers})(?!\.?\d).*", text, flags=re.MULTILINE)
-    for number, answer in zip(parts[::2], parts[1::2], strict=True):
-        if number in answers:
-            answers[number] = f"{answers[number]}\n{answer}".strip()
+    asked = {q.number: q.written for q in assignment.select() if q.written}
+    answers = dict.fromkeys(asked, "")
+    numbers = "|".join(map(re.escape, asked))
+    heading = rf"^ *(?:#+|\*\*) *(?:Q|Question )?({numbers})(?!\.?\d)[.:* ]*"
+    _, *parts = re.split(heading, text, flags=re.MULTILINE | re.IGNORECASE)
+    for number, rest in zip(parts[::2], parts[1::2], strict=True):
+        if number in answers:  # some answer on the heading's own line
+            answers[number] = f"{answers[number]}\n{rest.removeprefix(asked[number])}".strip()
     return answers
