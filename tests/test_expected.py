@@ -6,43 +6,15 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
 import linearModels
-from descentcore.driver import follow
 from descentlab import load_dataset
-from descentlab.grading import expected
-from descentlab.grading.cases import draw
-from descentlab.grading.mistakes import ADVICE
-from descentlab.grading.verdict import agree
-from descentlab.questions import QUESTIONS
+from descentlab.course.lab import Lab, Settings
+from descentlab.course.reference import Computed, Recorded
+from descentlab.course.run import perform
+from descentlab.progress import Progress
 
-STORED = expected.load(expected.CASES)
+STORED = Recorded()
+QUESTIONS = STORED.assignment.questions
 STALE = "run `python main.py expected`"
-
-
-def test_the_stored_cases_are_those_of_their_seed():
-    (stored,) = STORED["sets"]
-    assert STORED["advice"] == ADVICE, STALE
-    for number, cases in draw(stored["seed"])["cases"].items():
-        for new, old in zip(cases, stored["cases"][number], strict=True):
-            assert new.keys() == old.keys(), STALE
-            assert [m["id"] for m in new["mistakes"]] == [m["id"] for m in old["mistakes"]], STALE
-
-
-def test_the_solver_cases_meet_the_optimality_conditions():
-    cases = STORED["sets"][0]["cases"]
-    for case in cases["2.2.2.2"] + cases["2.2.3.2"]:
-        inputs, right = case["inputs"], case["right"][0]
-        w, lammy = np.ravel(right["w"]), inputs["lammy"]
-        groups, away = np.ravel(inputs.get("groups", range(len(w)))), w - np.ravel(inputs["b"])
-        g = inputs["H"] @ away
-        F = g @ away / 2
-        for part in np.equal.outer(np.unique(groups), groups):
-            size = np.linalg.norm(w[part])
-            F += lammy * size
-            if size:
-                assert g[part] == pytest.approx(-lammy * w[part] / size, abs=1e-3)
-            else:
-                assert np.linalg.norm(g[part]) < 0.9 * lammy  # clearly zero, for any solver
-        assert agree(right, {"F": F}, {})
 
 
 def logistic_data(number):
@@ -64,7 +36,7 @@ def test_the_logistic_optima_agree_with_scikit_learn(sections):
     w = peer.coef_[0]
     optimum = np.logaddexp(0, -y * (X @ w)).sum() + w @ w / 2
     for number in (number for number in QUESTIONS if number.startswith(sections)):
-        assert expected.reference(number).optimum == pytest.approx(optimum, rel=1e-9)
+        assert STORED.expected(f"{number}/extras/optimum") == pytest.approx(optimum, rel=1e-9)
 
 
 @pytest.mark.parametrize("number", ["2.2.1", "2.2.2", "2.2.3"])
@@ -84,7 +56,9 @@ def test_the_softmax_optima_agree_with_lbfgs(number):
 
     start = np.append(np.zeros(d * k), np.ones({"2.2.1": 0, "2.2.2": d * k, "2.2.3": d}[number]))
     found = minimize(objective, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-13})
-    assert expected.reference(number).optimum == pytest.approx(found.fun, rel=1e-7)
+    penalty = {"2.2.1": "L2", "2.2.2": "L1", "2.2.3": "group L1"}[number]
+    optimum = STORED.expected(f"{number}/extras/optimum@{penalty}")
+    assert optimum == pytest.approx(found.fun, rel=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -93,10 +67,24 @@ def test_the_softmax_optima_agree_with_lbfgs(number):
 )
 def test_a_new_seed_runs_within_the_spread_of_the_stored_ones(monkeypatch, number, solver):
     monkeypatch.setenv("DESCENTLAB_NUMBA", "0")
-    reference, passes = expected.reference(number), 20 if solver.startswith("cd") else 2
+    optimum, passes = (
+        STORED.expected(f"{number}/extras/optimum"),
+        20 if solver.startswith("cd") else 2,
+    )
     problem = linearModels.logRegL2(bias=False).problem(*logistic_data(number))
     steps = linearModels.SOLVERS[solver].steps(problem, problem.zeros(), np.random.default_rng(99))
-    gap = np.log(follow(steps, passes, problem.objective).f - reference.optimum)
-    at, objectives = reference.curves[solver]
-    gaps = np.log(objectives[:, list(at).index(passes)] - reference.optimum)
+    w = next(step.w for step in steps if step.passes == passes)
+    gap = np.log(problem.objective(w) - optimum)
+    gaps = np.log(STORED.expected(f"{number}/objectives/{solver}")[:, passes] - optimum)
     assert abs(gap - gaps.mean()) < 6 * gaps.std(ddof=1), STALE
+
+
+@pytest.mark.parametrize("number", ["2.2.3", "3.3"])
+def test_the_stored_line_search_curves_are_today_s(number):
+    """Only their start: a line search amplifies the rounding in which machines differ."""
+    lab = Lab(QUESTIONS[number], Computed(None), Settings(), Progress(""))
+    perform(lab)
+    for name, array in lab.arrays.items():
+        assert STORED.expected(name) is not None, STALE
+        if "/objectives/" in name:
+            assert STORED.expected(name)[:, :10] == pytest.approx(array[:, :10], rel=1e-6), STALE

@@ -115,14 +115,20 @@ def expected_steps(L: Array) -> list[Array]:
 
 
 # solution only
-def explain_rates(ax: Axes, L: Array, curves: list[Curve], rates: list[Rate]) -> list[str]:
+def explain_rates(
+    lab: Lab, ax: Axes, L: Array, curves: list[Curve], rates: list[Rate]
+) -> list[str]:
     """Draw the rates, if there are any, and say why the rules rank as they do."""
 
     def leader(scores: list[float]) -> str:
         tops = np.flatnonzero(np.array(scores) >= max(scores) * (1 - 1e-9))
         return f"2.1.{tops[0] + 1}" if len(tops) == 1 else "no single rule"
 
-    verdicts = [f"the textbook bounds favour {leader([m.min() for m in expected_steps(L)])}"]
+    verdicts = []
+    if lab.lammy:  # the bounds are λ times these
+        verdicts.append(
+            f"the textbook bounds favour {leader([m.min() for m in expected_steps(L)])}"
+        )
     if rates:
         verdicts.append(f"the local rates favour {leader([rate.predicted for rate in rates])}")
     if all(curves):
@@ -141,7 +147,7 @@ def explain_rates(ax: Axes, L: Array, curves: list[Curve], rates: list[Rate]) ->
             f"the local rates of 2.1.1 to 2.1.3 are {predicted}; runs that start near the optimum,"
             f" in each rule's slowest direction, measure {measured}"
         )
-    return [sentence(text) for text in sentences]
+    return [sentence(text) for text in sentences if text]
 
 
 # solution only

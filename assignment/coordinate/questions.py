@@ -116,7 +116,7 @@ def all_rules(lab: Lab) -> Answer:
     figure, axes = lab.figure(len(widths), width_ratios=widths)
     draw_gaps(axes[0], [*randoms, cyclic, greedy, free], "From zero")
     figures.draw_curvatures(axes[1], L)
-    why = lab.reference.explanation(lambda: figures.explain_rates(axes[-1], L, randoms, rates))
+    why = lab.reference.explanation(lambda: figures.explain_rates(lab, axes[-1], L, randoms, rates))
     spread = f"The L_j run from {L.min():,.6g} to {L.max():,.6g}."
     sentences = [*why, versus(greedy, cyclic), versus(free, cyclic), spread]
     return Answer(free or greedy, figure, sentences, shows=spread)

@@ -154,7 +154,8 @@ def best_lammy(lab: Lab, fit: Fit) -> str:
     lammy, least, used = fit.path[:, fit.path[1].argmin()]
     return (
         f"Of the {fit.path.shape[1]} values of λ drawn, {lammy:.3g} validates best for"
-        f" {fit.name}{lab.reference.credit}: an error of {least:.3f} from {used:,.0f} features."
+        f" {fit.name}{lab.reference.credit}: an error of {least:.3f}"
+        f" from {used:,.0f} of the features."
     )
 
 
@@ -165,8 +166,8 @@ def at_equal_sparsity(lab: Lab, l1: Any, group: Any) -> str:
     limit = max(used[used >= fewest].min() for _, _, used in paths)  # neither is held to fewer
     least = [errors[used <= limit].min() for _, errors, used in paths]
     text = (
-        f"With at most {limit:,.0f} features, the least {error_name(lab)}{lab.reference.credit} is"
-        f" {least[0]:.3f} for group L1 and {least[1]:.3f} for L1."
+        f"With at most {limit:,.0f} of the features, the least {error_name(lab)}"
+        f"{lab.reference.credit} is {least[0]:.3f} for group L1 and {least[1]:.3f} for L1."
     )
     if group.curve.w.any(axis=1).sum() > l1.curve.w.any(axis=1).sum():
         return f"At the same λ group L1 is the weaker penalty, and keeps more features. {text}"

@@ -8,21 +8,22 @@ from matplotlib.axes import Axes
 import stochasticGradient as sg
 from descentcore.passes import draw_order, row_pass
 from descentcore.problem import Problem
-from descentlab.course.answer import draw_gaps, named
+from descentlab.course.answer import draw_gaps, end_of, named
 from descentlab.racing.curve import Curve
 from descentlab.show import style
 
 EARLY = np.geomspace(0.002, 0.6, 10)  # shares of the first pass after which F is measured
-RISES = 0.25  # a gap that rises this often is ruled by noise; one that is converging seldom rises
-MIN_MOVES = 4  # fewer cannot show that
+MIN_POINTS = 5  # fewer cannot tell noise from progress
 
 
 def noise_floor(curve: Curve) -> float | None:
     """The gap round which the second half of the run hovers, if it does hover."""
-    late = curve.heights[:, len(curve.passes) // 2 :]
-    if curve.optimum is None or late.shape[1] <= MIN_MOVES or late.max() > curve.heights[0, 0]:
+    late = np.log(curve.heights[:, len(curve.passes) // 2 :])
+    if curve.optimum is None or late.shape[1] < MIN_POINTS or end_of(curve) > curve.heights[0, 0]:
         return None
-    return float(np.median(late)) if np.mean(np.diff(late) > 0) >= RISES else None
+    # Noise moves a gap as much in one pass as over all of them. Progress and drift add up.
+    hovers = np.diff(late).var(axis=1).mean() > late.var(axis=1).mean() / 2
+    return float(np.exp(np.median(late))) if hovers else None
 
 
 def draw_floors(ax: Axes, problem: Problem, curves: list[Curve]) -> None:
