@@ -1,8 +1,7 @@
 """What a question's experiment works with: its settings and data, F*, and a way to run a method."""
 
-import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +21,7 @@ from descentlab.datasets import Dataset, load_dataset
 from descentlab.progress import Progress
 from descentlab.racing.curve import Curve
 from descentlab.racing.race import Race, find_optimum
+from descentlab.racing.sweep import file_stem, taken_by
 from descentlab.show.style import GAP_FLOOR, new_figure
 from descentmodels.solvers import Solver
 from linearModels import logRegL2
@@ -44,6 +44,7 @@ class Settings:
     passes: int | None = None
     seed: int | None = None
     seeds: int | None = None
+    changes: dict[str, Any] | None = None  # to the solvers' settings; not None in a sweep
     memory: dict[Any, Any] = field(default_factory=dict)
 
 
@@ -76,13 +77,15 @@ class Lab:
         find_classes(data.y)
         return self.reference.usable(data)
 
-    def figure(self, panels: Any, **options: Any) -> tuple[Figure, list]:
-        about = f"{self.data.name[:24]}, λ = {self.lammy:g}"
-        title = f"{self.question.number}  {self.question.title}  ({about})"
-        return new_figure(title, panels, **options)
+    def title(self, with_lammy: bool = True) -> str:
+        about = f"{self.data.name[:24]}, λ = {self.lammy:g}" if with_lammy else self.data.name[:24]
+        return f"{self.question.number}  {self.question.title}  ({about})"
 
-    def stem(self, *ignored: str) -> str:
-        """The question's number and each setting that is not its default, as a file's name."""
+    def figure(self, panels: Any, **options: Any) -> tuple[Figure, list]:
+        return new_figure(self.title(), panels, **options)
+
+    def changed(self) -> dict[str, Any]:
+        """Each setting that is not the question's default."""
         section, reading = self.question.section, dict(self.settings.reading)
         if "valid" in reading:
             reading["valid"] = Path(reading["valid"]).name
@@ -93,12 +96,12 @@ class Lab:
             "passes": (self.passes, section.passes),
             "seed": (self.seed, 0),
         }
-        parts = [self.question.number]
-        for name, (value, default) in pairs.items():
-            if value != default and name not in ignored:
-                text = re.sub(r"[^\w.]+", "-", str(value).removesuffix(".0")).strip("-")
-                parts.append(name if value is True else f"{name}-{text[-40:]}")
-        return "_".join(parts)
+        return {name: value for name, (value, default) in pairs.items() if value != default}
+
+    def stem(self, *ignored: str) -> str:
+        """The question's number and what is `changed`, as a file's name."""
+        changed = {name: value for name, value in self.changed().items() if name not in ignored}
+        return file_stem(self.question.number, changed)
 
     def once(self, name: str, compute: Callable[[], Any]) -> Any:
         """Compute a thing once for all of a section's questions that have the same settings."""
@@ -112,7 +115,11 @@ class Lab:
         return self.settings.memory[key]
 
     def known(self, name: str, compute: Callable[[], Any]) -> Array | None:
-        """An array that takes the solution to compute. None if that cannot be had."""
+        """An array that takes the solution to compute. None if that cannot be had, or in a sweep,
+        which has no use for the question's own figure."""
+        return self._known(name, compute) if self.settings.changes is None else None
+
+    def _known(self, name: str, compute: Callable[[], Any]) -> Array | None:
         key = f"{self.stem('passes', 'seed')}/extras/{name}"
         value = self.reference.known(key, partial(self.once, name, compute))
         if value is not None:
@@ -129,11 +136,12 @@ class Lab:
             best = self.solution(pose(), variant)
             return None if best is None else best.f
 
-        value = self.known(f"optimum{variant}", find)
+        recorded = self._known(f"optimum{variant}", find)
+        value = find() if recorded is None else recorded.item()
         if value is None:
             why = self.reference.why_no_optimum
             self.notes.append(f"{why}, so the figure shows the objective in place of the gap.")
-        return None if value is None else value.item()
+        return value
 
     def logistic(self, ones: bool = False) -> Problem:
         """L2 logistic regression with no bias, but perhaps a first column of ones."""
@@ -160,33 +168,57 @@ class Lab:
         names = f"{stem}/passes/{key}", f"{stem}/objectives/{key}", f"{stem}/extras/w {key}"
         passes, objectives, w = map(self.reference.expected, names)
         expected = None
-        if passes is not None and objectives is not None:
+        if passes is not None and objectives is not None and self.settings.changes is None:
             expected = Curve(solver, passes, objectives, w, optimum, variant)
         if expected and not own:
             self.curves[key] = expected
             return expected
+        changes = taken_by(solver, self.settings.changes or {})
         try:
-            runs = self.once(key, partial(self._runs, solver, race))
+            curve = self.once(f"{key}@{changes}", partial(self._curve, solver, changes, race))
         except Exception as error:  # another question's hole, or its bug, must not stop this one
             if own:
                 raise
             self.notes.append(f"The curve of {solver.label} is left out ({error}).")
             return None
-        curve = self.curves[key] = Curve.of(solver, runs, optimum, variant, expected)
+        scale = optimum or np.nan
+        runs = [replace(run, gap=np.maximum(run.objective / scale - 1, 0)) for run in curve.runs]
+        about = {"data": self.data.name, "model": f"question {self.question.number}"}
+        if self.settings.reading.get("standardize"):
+            about["data"] = f"standardised {self.data.name}"
+        curve = self.curves[key] = curve._replace(
+            solver=solver,
+            runs=runs,
+            optimum=optimum,
+            variant=variant,
+            expected=expected,
+            about={**about, "lammy": self.lammy},
+        )
         self.arrays |= dict(zip(names, (curve.passes, curve.objectives, curve.w), strict=True))
         return curve
 
-    def _runs(self, solver: Solver, race: Race) -> list:
+    def _curve(self, solver: Solver, changes: dict[str, Any], race: Race) -> Curve:
         def tick() -> None:
             self.bar.done += 1
 
         race.tick = tick
         self.bar.done, self.bar.total = 0, self.passes * (self.seeds if solver.random else 1)
-        runs = race.runs(solver.plain(), range(self.seed, self.seed + self.seeds), self.passes)
-        for run in runs:
+        seeds = range(self.seed, self.seed + self.seeds)
+        curve = race.curve(solver.plain(), changes, seeds, self.passes)
+        for run in curve.runs:
             if run.failure:
                 raise run.failure
-        return runs
+        return curve
+
+    def numbers(self, own: Curve) -> dict[str, Any]:
+        """Where the question's own method ended, ready for JSON."""
+        numbers = {
+            "objective": own.f if np.isfinite(own.f) else None,
+            "optimum": own.optimum,
+            "passes": int(own.passes[-1]),
+            "seconds": float(own.runs[0].seconds[-1]),
+        } | self.measure(own.w)
+        return {name: value for name, value in numbers.items() if value is not None}
 
     def measure(self, w: Array) -> dict[str, Any]:
         """The errors of a vector w or a softmax W; for W, its sparsity too."""

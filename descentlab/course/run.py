@@ -2,12 +2,13 @@
 
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext, redirect_stdout
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from descentcore.errors import InputError
 from descentlab.course import loader
@@ -15,11 +16,15 @@ from descentlab.course.model import Question
 from descentlab.course.reference import Reference
 from descentlab.course.shown import Shown, show
 from descentlab.progress import Progress
+from descentlab.racing.curve import Curve
+from descentlab.racing.sweep import Sweep, combinations, describe, refusal
 from descentlab.show import style
 
 if TYPE_CHECKING:
     from descentlab.course.answer import Answer
     from descentlab.course.lab import Lab
+
+Results = TypeVar("Results")
 
 
 class Missing(NamedTuple):
@@ -41,6 +46,25 @@ def perform(lab: "Lab") -> "Answer":
         return next(q.experiment for q in originals if q.number == question.number)(lab)
 
 
+def perform_sweep(lab: "Lab", sweep: Sweep) -> tuple[list[Curve], Curve]:
+    """Run the experiment for each combination: all the curves, and the best of its own."""
+    from descentlab.course.lab import Lab, Unsuited
+
+    choices = combinations(sweep)
+    seeds = 1 if len(choices) > 1 else lab.seeds
+    curves, own = {}, []
+    for changes in choices:
+        lammy = changes.pop("lammy", lab.lammy)
+        settings = replace(lab.settings, lammy=lammy, seeds=seeds, changes=changes)
+        each = Lab(lab.question, lab.reference, settings, lab.bar)
+        own.append(perform(each).own)
+        if why := refusal(sweep, (curve.solver for curve in each.curves.values())):
+            raise Unsuited(f"has {why}")
+        curves |= {(c.method, lammy, describe(c.settings)): c for c in each.curves.values()}
+        lab.data, lab.notes = each.data, list(dict.fromkeys(lab.notes + each.notes))
+    return list(curves.values()), min(own, key=lambda curve: curve.gap)
+
+
 def run_questions(
     questions: list[Question],
     reference: Reference,
@@ -49,7 +73,20 @@ def run_questions(
     hazards: dict[str, str],
     quiet: bool = False,
 ) -> Iterator[tuple[Question, Shown | Missing]]:
-    """Each question's results. One that is unfinished or unsuited does not stop the others.
+    return attempt(
+        questions, reference, flags, lambda lab: show(lab, perform(lab), format), hazards, quiet
+    )
+
+
+def attempt(
+    questions: list[Question],
+    reference: Reference,
+    flags: dict[str, Any],
+    work: Callable[["Lab"], Results],
+    hazards: dict[str, str],
+    quiet: bool = False,
+) -> Iterator[tuple[Question, Results | Missing]]:
+    """What `work` makes of each question. One that is unfinished or unsuited stops no other.
 
     `hazards` says why a method file, or a question's holes, would hang or end this process.
     """
@@ -59,7 +96,7 @@ def run_questions(
 
     settings, unsuited = Settings(**flags), []
     for question in questions:
-        outcome: Shown | Missing
+        outcome: Results | Missing
         bar = Progress(question.number)
         with nullcontext() if quiet else bar, redirect_stdout(sys.stderr), style.styled():
             lab = Lab(question, reference, settings, bar)
@@ -70,7 +107,7 @@ def run_questions(
                 for other in reference.assignment.builders(question):
                     if other.number in hazards:
                         raise Hazard(hazards[other.number])
-                outcome = show(lab, perform(lab), format)
+                outcome = work(lab)
             except Unsuited as error:
                 outcome = Missing(f"{question.number} {error}", is_unfinished=False)
                 unsuited.append(outcome.why)

@@ -1,12 +1,11 @@
 """`compare`: which solver wins on this data? This sets up the race; comparison.py shows it."""
 
 import math
-import re
 from collections.abc import Callable, Mapping
 from copy import copy
 from pathlib import Path
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,12 +17,17 @@ from descentcore.compiled import can_compile
 from descentcore.losses import likeliest
 from descentcore.problem import Data, Problem
 from descentlab.datasets import Dataset, load_dataset
+from descentlab.datasets.dataset import are_classes
+from descentlab.datasets.prepare import standardized
+from descentlab.files import mark_of
 from descentlab.progress import Progress
-from descentlab.racing.race import Race, Run, Watched, find_optimum, one_thread, yields_steps
+from descentlab.racing.comparison import Comparison
+from descentlab.racing.curve import Curve
+from descentlab.racing.entrants import choose
+from descentlab.racing.race import Race, find_optimum, one_thread
+from descentlab.racing.sweep import checked_sweep, combinations, refusal, taken_by, title_of
 from descentlab.show.style import GAP_FLOOR
-
-if TYPE_CHECKING:  # matplotlib loads late, so that a bad file is refused at once
-    from descentlab.racing.comparison import Comparison
+from descentmodels.solver import Solver
 
 MODELS = {
     model.__name__: model
@@ -37,6 +41,8 @@ MODELS = {
 PASSES = 1000
 SECONDS = 4.5  # shared equally by all the runs; up to ten times more for large data
 SEEDS = 3
+UNLIKE_UNITS = 100  # between two columns' typical entries; standardised ones differ far less
+CRAWLING = 1e-2  # a relative gap that is still left at the end
 
 
 def compare(
@@ -44,155 +50,168 @@ def compare(
     model: Any = None,
     solvers: Any = None,
     *,
-    valid: str | Path | None = None,
-    label: str | int | None = None,
-    lammy: float | None = None,
+    lammy: Any = None,
+    settings: Mapping[str, Any] | None = None,
     bias: bool | None = None,
     passes: int | None = None,
     seconds: float | None = None,
     seed: int = 0,
-) -> "Comparison":
+    **reading: Any,
+) -> Comparison:
     """Race solvers on one problem. The result unpacks: `curves, figure = compare(...)`.
 
     data:     a bundled name, a file, a Dataset, (X, y) or (X, y, Xvalid, yvalid).
     model:    a model or its name; by default the L2 model that suits the labels.
-    solvers:  a list of names and functions, or a dict from labels to those; by default "all" that
-              fit. A function is a generator steps(problem, w, rng), or has findMin's signature.
+    solvers:  a list of names and functions, or a dict from labels to those; by default a few that
+              differ. A function is a generator steps(problem, w, rng), or has findMin's signature.
+    lammy, settings:  λ, and a dict such as {"step": 10}. A list in place of a value sweeps it.
     passes, seconds:  the budget of each run. Giving only `passes` lifts the limit on time.
+    reading:  load_dataset's keywords, such as valid, label and standardize.
     """
-    dataset = _dataset(data, valid, label)
-    model = _model(model, dataset, lammy, bias)
+    sweep, seed = checked_sweep(settings or {}, lammy), check_count("seed", seed, least=0)
+    dataset = _dataset(data, reading, seed)
+    model = _model(model, dataset, bias)
     if not isinstance(model, sm.SoftmaxModel):
         dataset = dataset.two_class()
-    problem = model.problem(dataset.X, dataset.y)
+    lammies = sweep.pop("lammy", [model.lammy])
+    problems = [copy(model).set_params(lammy=x).problem(dataset.X, dataset.y) for x in lammies]
     notes: list[str] = []
-    entrants = _entrants(solvers, problem, notes)
-    seed = check_count("seed", seed, least=0)
-    seeds = {name: SEEDS if s.random and can_compile() else 1 for name, s in entrants.items()}
-    has_budget = passes is not None or seconds is not None
-    if seconds is not None:
-        seconds = check_number("seconds", seconds)
-    elif passes is None:
-        entries = problem.data.size * (10 if problem.data.is_sparse else 1)  # sparse ones cost more
-        work = entries * math.prod(problem.shape[1:]) + 20 * math.prod(problem.shape)
-        seconds = SECONDS * min(max(work / 1e7, 1), 10) / sum(seeds.values())
-    else:
-        seconds = math.inf
-    passes = check_count("passes", PASSES if passes is None else passes)
+    entrants = choose(solvers, problems[-1], sweep, notes)  # λ = 0 is smooth, and comes first
+    if why := refusal(sweep, entrants):
+        raise InputError(f"Among {', '.join(solver.name for solver in entrants)} there is {why}")
+    heats = [(solver, combinations(taken_by(solver, sweep))) for solver in entrants]
+    budget = Budget(problems, heats, passes, seconds, seed)
 
-    curves: dict[str, list[Run]] = {}
-    with one_thread(), Progress("compare", len(entrants)) as bar:
-        bar.note, started = "F*", perf_counter()
-        validate = _validator(model, dataset, problem)
-        race = Race(problem, problem.objective, *_yardstick(problem, notes), validate)
-        to_finish = math.inf, max(seconds, 2 * (perf_counter() - started))
-        for name, solver in entrants.items():
-            bar.note = name
-            ends_itself = solver is lm.SOLVERS.get("auto") and not has_budget
-            budget = to_finish if ends_itself else (passes, seconds)
-            curves[name] = race.runs(solver, range(seed, seed + seeds[name]), *budget)
-            bar.done += 1
-        notes.append(
-            f"Each run may take {passes:,} passes"
-            + f" or {seconds:.2g} s" * (seconds < math.inf)
-            + f". The table is for seed {seed}."
-        )
-        late = {name: runs[0] for name, runs in curves.items() if runs[0].status == "out of time"}
-        if not has_budget and "auto" in curves:
-            notes.append("auto may go on past these limits.")
-            if late and (taken := curves["auto"][0].seconds[-1]) > 1.5 * seconds:
-                # Otherwise auto could win only because the others were stopped.
-                rival = min(late, key=lambda name: (name == "auto", late[name].objective[-1]))
-                curves[rival][0] = race.run(entrants[rival], seed, passes, taken)
-                notes[-1] += f" The best of those cut short, {rival}, was given as long."
+    about = {
+        "data": f"standardised {dataset.name}" if reading.get("standardize") else dataset.name,
+        "model": type(model).__name__ if model.bias else f"{type(model).__name__} with no bias",
+    }
+    curves: list[Curve] = []
+    with one_thread(), Progress("compare", budget.curves) as bar:
+        for problem in problems:
+            bar.note, started = "F*", perf_counter()
+            validate = _validator(model, dataset, problem)
+            race = Race(problem, problem.objective, *_yardstick(problem, notes), validate)
+            found = budget.spend(race, perf_counter() - started, bar)
+            facts = {**about, "lammy": problem.lammy}
+            curves += [curve._replace(about=facts, floor=race.floor) for curve in found]
+    if len(problems) > 1:  # the table has each F*
+        notes = [note for note in dict.fromkeys(notes) if not note.startswith("F* = ")]
+    notes += budget.notes + _units(problems[0], curves)
 
-    from descentlab.racing.comparison import Comparison
-
-    title = f"{type(model).__name__} on {dataset.name}"
-    title += f", λ = {problem.lammy:g}" * bool(problem.lammy) + ", no bias" * (not model.bias)
     error = "validation error" if isinstance(model, lm.Classifier) else "validation MSE"
-    return Comparison(title, curves, race, None if dataset.Xvalid is None else error, notes)
+    names = [solver.name for solver in entrants]
+    mark = mark_of(dataset.digest, about, [*map(float, lammies)], sweep, names, passes, seed)
+    result = Comparison(
+        title_of(curves), curves, notes, mark, error_name=error if "Xvalid" in dataset else None
+    )
+    result.stem = f"compare-{dataset.name}-{type(model).__name__}"
+    return result
 
 
-def _dataset(data: Any, valid: str | Path | None, label: str | int | None) -> Dataset:
+class Budget:
+    """Shares out the passes and the time. `heats` pairs each solver with its list of settings."""
+
+    def __init__(
+        self,
+        problems: list[Problem],
+        heats: list[tuple[Solver, list[dict]]],
+        passes: int | None,
+        seconds: float | None,
+        seed: int,
+    ) -> None:
+        self.heats, self.is_given = heats, passes is not None or seconds is not None
+        self.curves = len(problems) * sum(len(choices) for _, choices in heats)
+        self.is_sweep = self.curves > len(heats)
+        self.seeds = range(seed, seed + (SEEDS if not self.is_sweep and can_compile() else 1))
+        self.passes = check_count("passes", PASSES if passes is None else passes)
+        if seconds is not None:
+            self.seconds = check_number("seconds", seconds)
+        elif passes is None:
+            runs = self.curves + (len(self.seeds) - 1) * sum(solver.random for solver, _ in heats)
+            self.seconds = _total_seconds(problems[0]) / runs
+        else:
+            self.seconds = math.inf
+        self.reach: dict[str, float] = {}  # the passes at which a solver first ran out of time
+        limit = f" or {self.seconds:.2g} s" if self.seconds < math.inf else ""
+        self.notes = [
+            f"Each run may take {self.passes:,} passes{limit}. The table is for seed {seed}."
+        ]
+        if not self.is_given and any(map(self._ends_itself, (solver for solver, _ in heats))):
+            self.notes.append("auto may go on past these limits.")
+
+    def _ends_itself(self, solver: Solver) -> bool:
+        return not self.is_given and solver.steps is getattr(lm.SOLVERS.get("auto"), "steps", None)
+
+    def spend(self, race: Race, seconds_to_optimum: float, bar: Progress) -> list[Curve]:
+        curves = []
+        for solver, choices in self.heats:
+            for settings in choices:
+                bar.note = solver.name
+                if self._ends_itself(solver):
+                    limits = math.inf, max(self.seconds, 2 * seconds_to_optimum)
+                elif solver.name in self.reach:  # so that the clock favours no value of a sweep
+                    limits = self.reach[solver.name], 2 * self.seconds
+                else:
+                    limits = self.passes, self.seconds
+                curves.append(race.curve(solver, settings, self.seeds, *limits))
+                if (run := curves[-1].runs[0]).status == "out of time":
+                    self.reach.setdefault(solver.name, run.spent)
+                bar.done += 1
+        return curves if self.is_sweep else self._rerun_rival(race, curves)
+
+    def _rerun_rival(self, race: Race, curves: list[Curve]) -> list[Curve]:
+        """Otherwise auto could win only because the others were stopped."""
+        taken = max((c.runs[0].seconds[-1] for c in curves if self._ends_itself(c.solver)), default=0)
+        late = [c for c in curves if c.method in self.reach and not self._ends_itself(c.solver)]
+        if not late or taken <= 1.5 * self.seconds:
+            return curves
+        rival = min(late, key=lambda curve: curve.f)
+        self.notes[-1] += f" The best of those cut short, {rival.method}, was given as long."
+        again = race.curve(rival.solver, dict(rival.settings), self.seeds[:1], self.passes, taken)
+        return [again if curve is rival else curve for curve in curves]
+
+
+def _total_seconds(problem: Problem) -> float:
+    entries = problem.data.size * (10 if problem.data.is_sparse else 1)  # sparse ones cost more
+    work = entries * math.prod(problem.shape[1:]) + 20 * math.prod(problem.shape)
+    return SECONDS * min(max(work / 1e7, 1), 10)
+
+
+def _dataset(data: Any, reading: dict[str, Any], seed: int) -> Dataset:
     if isinstance(data, str | Path):
-        return load_dataset(data, valid, label)
-    if valid is not None or label is not None:
-        raise InputError("valid and label go with a file; pass arrays as (X, y, Xvalid, yvalid).")
+        return load_dataset(data, **reading, seed=seed)
+    for name, value in reading.items():
+        if value is not None and name != "standardize":
+            raise InputError(f"{name} does not go with arrays; pass (X, y, Xvalid, yvalid) ready.")
     if isinstance(data, Mapping) and {"X", "y"} <= data.keys():
         name = getattr(data, "name", "arrays")
-        return Dataset(data["X"], data["y"], data.get("Xvalid"), data.get("yvalid"), name=name)
-    if isinstance(data, tuple | list) and len(data) in (2, 4):
-        return Dataset(*data)
-    raise InputError("data must be a name, a file, a Dataset, (X, y) or (X, y, Xvalid, yvalid).")
+        dataset = Dataset(data["X"], data["y"], data.get("Xvalid"), data.get("yvalid"), name=name)
+    elif isinstance(data, tuple | list) and len(data) in (2, 4):
+        dataset = Dataset(*data)
+    else:
+        raise InputError("data is a name, a file, a Dataset, (X, y) or (X, y, Xvalid, yvalid).")
+    return standardized(dataset) if reading.get("standardize") else dataset
 
 
-def _model(model: Any, dataset: Dataset, lammy: float | None, bias: bool | None) -> lm.LinearModel:
+def _model(model: Any, dataset: Dataset, bias: bool | None) -> lm.LinearModel:
     if model is None:
         y = dataset.two_class().y
-        kinds = len(np.unique(y))
-        is_measured = y.dtype == float and (kinds > min(30, len(y) / 2) or (y % 1).any())
-        model = "leastSquaresL2" if is_measured else "softmaxClassifierL2"
-        model = "logRegL2" if kinds == 2 else model
+        model = "softmaxClassifierL2" if are_classes(y) else "leastSquaresL2"
+        model = "logRegL2" if len(np.unique(y)) == 2 else model
     for name, known in MODELS.items():
         if model is known or (isinstance(model, str) and model.lower() == name.lower()):
             model = known()
     if not isinstance(model, lm.LinearModel):
         raise InputError(f"There is no model {model!r}; there are {', '.join(MODELS)}.")
-    settings = {"lammy": lammy, "bias": bias}
-    return copy(model).set_params(**{k: v for k, v in settings.items() if v is not None})
-
-
-def _entrants(solvers: Any, problem: Problem, notes: list[str]) -> dict[str, lm.Solver]:
-    if solvers is None:
-        solvers = ["all"]
-    elif isinstance(solvers, str):
-        solvers = re.findall(r"[^,\s]+", solvers)
-    elif callable(solvers):
-        solvers = [solvers]
-    names = {name.lower(): name for name in lm.SOLVERS}
-    pairs = solvers.items() if isinstance(solvers, Mapping) else [(None, s) for s in solvers]
-    entrants: dict[str, lm.Solver] = {}
-    for label, solver in pairs:
-        if solver == "all":
-            entrants |= {name: lm.SOLVERS[name] for name in _usual_solvers(problem, notes)}
-            continue
-        if isinstance(solver, str):
-            name = names.get(solver.lower(), solver)
-            solver = lm.find_solver(name, problem)
-        elif callable(solver):
-            name = getattr(solver, "__name__", "yours").strip("<>")
-            name = f"your {name}" if name in lm.SOLVERS else name
-            if not yields_steps(solver) and not problem.is_smooth:
-                raise InputError(f"{name} takes a funObj, so it needs a model without L1.")
-            steps = solver if yields_steps(solver) else Watched(solver)
-            solver = lm.Solver(steps, PASSES, random=steps is solver)
-        else:
-            raise InputError(f"A solver is a name or a function, not {solver!r}.")
-        name = name if label is None else str(label)
-        while entrants.get(name, solver) != solver:
-            name += "'"
-        entrants[name] = solver
-    if not entrants:
-        raise InputError("Name at least one solver.")
-    return entrants
-
-
-def _usual_solvers(problem: Problem, notes: list[str]) -> list[str]:
-    names = [name for name, solver in lm.SOLVERS.items() if solver.fits(problem)]
-    # The clock is read between passes, and an AdaGrad step touches every weight.
-    work = problem.data.n * math.prod(problem.shape)
-    if "adagrad" in names and problem.data.is_sparse and work > 2e9:
-        notes.append("adagrad is left out, since each of its steps updates every weight.")
-        names.remove("adagrad")
-    return names
+    return model if bias is None else copy(model).set_params(bias=bias)
 
 
 def _yardstick(problem: Problem, notes: list[str]) -> tuple[float, float, float]:
     """F* (NaN if there is none), what gaps are relative to, and the least gap that means much."""
     best = find_optimum(problem)
     if best is None:
-        notes.append("Without the auto solver F* is unknown, so the figure shows the objective.")
+        notes.append("A starter folder cannot find F* with an L1 penalty, so the figure shows the objective.")
         return math.nan, math.nan, math.nan
     start = problem.objective(problem.zeros())
     scale = best.f if best.f > 1e-14 * start else start or 1.0
@@ -206,9 +225,29 @@ def _yardstick(problem: Problem, notes: list[str]) -> tuple[float, float, float]
         notes.append("F* could not be certified on this data, so the figure shows the objective.")
     else:
         notes.append(f"F* = {best.f:.10g}, certified to a relative gap of {floor:.0e}.")
-        notes += ["F* is zero up to rounding, so gaps are relative to F(0)."] * (scale != best.f)
+        if scale != best.f:
+            notes.append("F* is zero up to rounding, so gaps are relative to F(0).")
         return best.f, scale, floor
     return math.nan, math.nan, math.nan
+
+
+def _units(problem: Problem, curves: list[Curve]) -> list[str]:
+    """A note, if the methods with one step for all columns crawl and the columns are unlike."""
+    ends = [
+        curve.runs[0].gap[-1]
+        for curve in curves
+        if curve.method not in ("auto", "lbfgs") and not curve.solver.needs_vector
+    ]
+    if not ends or any(gap < CRAWLING for gap in ends) or not problem.data.norms.any():
+        return []
+    used = problem.data.norms > 0
+    sizes = problem.data.norms[used] / np.sqrt((problem.X != 0).sum(axis=0)[used])
+    if sizes.max() < UNLIKE_UNITS * sizes.min():
+        return []
+    return [
+        f"The first-order methods crawl because the columns' typical entries run from"
+        f" {sizes.min():.3g} to {sizes.max():.3g}; try --standardize (standardize=True)."
+    ]
 
 
 def _validator(model: Any, dataset: Dataset, problem: Problem) -> Callable[[Array], float]:

@@ -1,6 +1,5 @@
 """The one runner: a solver, ours or a user's, on some seeds, in budget, whatever goes wrong."""
 
-import inspect
 import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -16,32 +15,13 @@ from descentcore.certificate import solve
 from descentcore.compiled import can_compile
 from descentcore.driver import Reading, Result, Step, drive
 from descentcore.problem import Data, Problem
+from descentlab.racing.curve import Curve, Run
 from descentlab.show.style import GAP_FLOOR
 from descentmodels.solvers import SOLVERS, Solver
 
 DIVERGED = 100  # a run that ends at this many times its first objective has diverged
 MAX_IDLE_STEPS = 1000  # in a row with no passes counted; such a run would never end
-
-
-@dataclass
-class Run:
-    """One solver on one seed. The arrays have an entry per measured iterate."""
-
-    seed: int
-    status: str  # "converged", "out of passes", "out of time", "stopped", "diverged", "failed: ..."
-    passes: Array
-    seconds: Array
-    objective: Array
-    gap: Array  # relative; NaN where there is no F*
-    valid_error: Array  # NaN where there is no validation set
-    w: Array  # the last finite iterate
-    spent: float  # passes, with the one on which it overflowed
-    failure: Exception | None = None
-
-    def reached(self, gap: float) -> tuple[float, float] | None:
-        """The passes and seconds that it took to get this close."""
-        hits = np.flatnonzero(self.gap <= gap)
-        return (self.passes[hits[0]], self.seconds[hits[0]]) if len(hits) else None
+STAND_IN_PASSES = 2000  # for L-BFGS to find F*; it needs a few hundred on standardised data
 
 
 @dataclass
@@ -72,6 +52,15 @@ class Race:
     floor: float = math.nan  # the relative gap to which F* is certified
     valid_error: Callable[[Array], float] = lambda w: math.nan
     tick: Callable[[], None] = lambda: None  # called at each measurement
+
+    def curve(self, solver: Solver, settings: dict[str, Any], *budget: Any) -> Curve:
+        """The `runs` of the solver with these settings."""
+        changed = solver.using(**settings)
+        runs = self.runs(changed, *budget)
+        optimum = None if math.isnan(self.optimum) else self.optimum
+        shows_step = "step" in settings and not runs[0].failure
+        step = changed.first_step(self.problem) if shows_step else None
+        return Curve.of(solver, runs, optimum, settings=settings, first_step=step)
 
     def runs(
         self, solver: Solver, seeds: range, passes: float, seconds: float = math.inf
@@ -171,11 +160,12 @@ class Race:
 
 
 def find_optimum(problem: Problem) -> Result | None:
-    """The `auto` solver's best, with its certificate. None where that solver is not shipped."""
-    if auto := SOLVERS.get("auto"):
-        steps = auto.steps(problem, problem.zeros(), np.random.default_rng(0))
-        return solve(problem, steps, GAP_FLOOR, auto.budget)
-    return None
+    """The best point, with its certificate. Without `auto`, only a smooth problem has one."""
+    solver = SOLVERS.get("auto") or SOLVERS["lbfgs"]._replace(budget=STAND_IN_PASSES)
+    if not solver.fits(problem):
+        return None
+    steps = solver.steps(problem, problem.zeros(), np.random.default_rng(0))
+    return solve(problem, steps, GAP_FLOOR, solver.budget)
 
 
 def one_thread() -> AbstractContextManager:
@@ -185,12 +175,6 @@ def one_thread() -> AbstractContextManager:
     from threadpoolctl import threadpool_limits
 
     return threadpool_limits(1)
-
-
-def yields_steps(function: Callable) -> bool:
-    """Whether it is a steps(problem, w, rng), and not a findMin(funObj, w, maxEvals)."""
-    parameters = list(inspect.signature(function).parameters)
-    return inspect.isgeneratorfunction(function) or parameters[:1] == ["problem"]
 
 
 def _checked(steps: Iterator[Any], shape: tuple[int, ...]) -> Iterator[Step]:
