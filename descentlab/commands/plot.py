@@ -22,7 +22,9 @@ def run(args: Namespace) -> int:
     if any(curve.optimum is None for curve in curves):
         notes.append("F* is not known for every curve, so the figure shows the objective.")
     mark = files.mark_of("plot", paths, args.x, args.labels)
-    result = Comparison(title_of([c for group in stored for c in group]), curves, notes, mark, [args.x])
+    result = Comparison(
+        title_of([c for group in stored for c in group]), curves, notes, mark, [args.x]
+    )
 
     changed = {"x": args.x} if args.x != "passes" else {}
     stem = file_stem("-".join(["plot", *dict.fromkeys(path.stem for path in paths)]), changed)

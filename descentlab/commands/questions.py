@@ -87,7 +87,9 @@ def swept(sweep: Sweep, format: str, lab: "Lab") -> Output:
     result = Comparison(title, curves, [*map(wrap, lab.notes)], mark, ["passes"])
     numbers = lab.numbers(best) | {"solvers": result.summary()["solvers"]}
     image = style.render(result.figure, format, mark)
-    return Output([repr(result).removeprefix(title).strip()], numbers, stem, mark, image, result.csv())
+    return Output(
+        [repr(result).removeprefix(title).strip()], numbers, stem, mark, image, result.csv()
+    )
 
 
 def wrap(text: str) -> str:

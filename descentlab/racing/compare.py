@@ -17,7 +17,6 @@ from descentcore.compiled import can_compile
 from descentcore.losses import likeliest
 from descentcore.problem import Data, Problem
 from descentlab.datasets import Dataset, load_dataset
-from descentlab.datasets.dataset import are_classes
 from descentlab.datasets.prepare import standardized
 from descentlab.files import mark_of
 from descentlab.progress import Progress
@@ -38,11 +37,13 @@ MODELS = {
         *(sm.softmaxClassifierL1, sm.softmaxClassifierGL1),
     )
 }
-PASSES = 1000
+PASSES, SWEEP_PASSES = 1000, 100  # a sweep's many runs should all finish, to end level
 SECONDS = 4.5  # shared equally by all the runs; up to ten times more for large data
 SEEDS = 3
+MAX_CLASSES = 30  # more different whole numbers than this are taken for a measurement
 UNLIKE_UNITS = 100  # between two columns' typical entries; standardised ones differ far less
 CRAWLING = 1e-2  # a relative gap that is still left at the end
+LEVEL = "Once a solver is out of time, its later values get as many passes as that run had."
 
 
 def compare(
@@ -124,7 +125,8 @@ class Budget:
         self.curves = len(problems) * sum(len(choices) for _, choices in heats)
         self.is_sweep = self.curves > len(heats)
         self.seeds = range(seed, seed + (SEEDS if not self.is_sweep and can_compile() else 1))
-        self.passes = check_count("passes", PASSES if passes is None else passes)
+        usual = SWEEP_PASSES if self.is_sweep else PASSES
+        self.passes = check_count("passes", usual if passes is None else passes)
         if seconds is not None:
             self.seconds = check_number("seconds", seconds)
         elif passes is None:
@@ -158,11 +160,15 @@ class Budget:
                 if (run := curves[-1].runs[0]).status == "out of time":
                     self.reach.setdefault(solver.name, run.spent)
                 bar.done += 1
+        if self.is_sweep and self.reach and LEVEL not in self.notes:
+            self.notes.append(LEVEL)
         return curves if self.is_sweep else self._rerun_rival(race, curves)
 
     def _rerun_rival(self, race: Race, curves: list[Curve]) -> list[Curve]:
         """Otherwise auto could win only because the others were stopped."""
-        taken = max((c.runs[0].seconds[-1] for c in curves if self._ends_itself(c.solver)), default=0)
+        taken = max(
+            (c.runs[0].seconds[-1] for c in curves if self._ends_itself(c.solver)), default=0
+        )
         late = [c for c in curves if c.method in self.reach and not self._ends_itself(c.solver)]
         if not late or taken <= 1.5 * self.seconds:
             return curves
@@ -197,8 +203,10 @@ def _dataset(data: Any, reading: dict[str, Any], seed: int) -> Dataset:
 def _model(model: Any, dataset: Dataset, bias: bool | None) -> lm.LinearModel:
     if model is None:
         y = dataset.two_class().y
-        model = "softmaxClassifierL2" if are_classes(y) else "leastSquaresL2"
-        model = "logRegL2" if len(np.unique(y)) == 2 else model
+        kinds = len(np.unique(y))
+        is_measured = y.dtype == float and (kinds > min(MAX_CLASSES, len(y) / 2) or (y % 1).any())
+        model = "leastSquaresL2" if is_measured else "softmaxClassifierL2"
+        model = "logRegL2" if kinds == 2 else model
     for name, known in MODELS.items():
         if model is known or (isinstance(model, str) and model.lower() == name.lower()):
             model = known()
@@ -211,7 +219,9 @@ def _yardstick(problem: Problem, notes: list[str]) -> tuple[float, float, float]
     """F* (NaN if there is none), what gaps are relative to, and the least gap that means much."""
     best = find_optimum(problem)
     if best is None:
-        notes.append("A starter folder cannot find F* with an L1 penalty, so the figure shows the objective.")
+        notes.append(
+            "A starter folder cannot find F* with an L1 penalty, so the figure shows the objective."
+        )
         return math.nan, math.nan, math.nan
     start = problem.objective(problem.zeros())
     scale = best.f if best.f > 1e-14 * start else start or 1.0

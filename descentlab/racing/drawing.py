@@ -1,13 +1,12 @@
 """The figure of a race, a sweep or an overlay."""
 
-import colorsys
 import math
 from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
+from matplotlib.colors import LinearSegmentedColormap, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -19,13 +18,14 @@ from descentlab.show import style
 SPARE_LOOKS = [("#CC3311", "+"), ("#0077BB", "4"), ("#225555", "|"), ("#AA4499", "2")]
 SPARE_LOOKS += [("#663333", "1"), ("#999933", "3")]  # for solvers that have none
 DASHES = ("-", "--", ":", "-.")  # tell apart what shares a hue and is no sweep
-LIGHTEST, DARKEST = 0.72, 0.2  # of a sweep's shades; any lighter is lost on a projector
+TINT = 0.5  # a sweep's ends are this far towards white and black; paler is lost on a projector
 CROWDED = 12  # curves; a sweep with more has a panel for each method
 LONG_SWEEP = 5  # values; from here on a panel shows the final gap against the value
 UNEVEN = 10  # runs whose lengths differ by more than this factor need a log axis
 HIGHEST = 1e30  # a log axis cannot draw infinity
-CROSS: Any = {"marker": "X", "ms": 13, "mec": "white", "ls": "", "clip_on": False, "zorder": 5}
-RING: Any = {"marker": "o", "ms": 20, "mfc": "none", "mew": 2, "ls": "", "clip_on": False}
+ON_EDGE: Any = {"clip_on": False, "in_layout": False}
+CROSS: Any = {"marker": "X", "ms": 13, "mec": "white", "ls": "", "zorder": 5, **ON_EDGE}
+RING: Any = {"marker": "o", "ms": 20, "mfc": "none", "mew": 2, "ls": "", **ON_EDGE}
 
 
 class Line(NamedTuple):
@@ -69,9 +69,16 @@ def draw(title: str, curves: dict[str, Curve], xs: list[str], error_name: str | 
         if measure == "valid_error":
             _limit_errors(ax, lines, str(error_name))
         else:
-            _limit_heights(ax, lines, y)
-            _cross_out(ax, group)
-    axes[0].set_ylabel("objective" if y == "objective" else "relative gap  (F − F*) / F*")
+            style.gap_axis(ax, x, floor=min(line.curve.floor for line in lines))
+    gap_axes = [ax for ax, panel in zip(axes, panels, strict=False) if panel[2] == y]
+    limits = [limit for ax in gap_axes for limit in ax.get_ylim()]
+    for index, ax in enumerate(gap_axes + axes[len(panels) :]):
+        ax.set_ylim(min(limits), max(limits))
+        style.log_axis(ax)
+        if index % columns or y == "objective":
+            ax.set_ylabel("" if index % columns else y)
+    for ax, (group, *_) in zip(gap_axes, panels, strict=False):
+        _cross_out(ax, group)
     keys = _draw_ends(axes[-1], lines, setting, y) if setting else {}
     _legend(figure, _key_by_value(swept, others) if is_crowded else _key_by_line(lines), keys)
     return figure
@@ -104,13 +111,15 @@ def _lines(curves: dict[str, Curve]) -> list[Line]:
 def _shade(colour: str, rank: int, size: int) -> Any:
     if size == 1:
         return colour
-    hue, _, saturation = colorsys.rgb_to_hls(*to_rgb(colour))
-    return colorsys.hls_to_rgb(hue, np.linspace(LIGHTEST, DARKEST, size)[rank], saturation)
+    middle = np.maximum(to_rgb(colour), 0.2)  # black would have no darker shade
+    shades = [middle + TINT * (1 - middle), middle, (1 - TINT) * middle]
+    return LinearSegmentedColormap.from_list("", shades)(rank / (size - 1))
 
 
 def _heights(curve: Curve, y: str) -> Array:
-    least = {"gap": curve.floor, "objective": 1 / HIGHEST, "valid_error": 0}[y]
-    return curve.across(y).clip(least, HIGHEST)
+    # On separable data the objective falls for ever.
+    least = {"gap": curve.floor, "objective": 1e-6 * curve.objectives[0, 0] or 1, "valid_error": 0}
+    return curve.across(y).clip(least[y], HIGHEST)
 
 
 def _draw_lines(ax: Axes, lines: list[Line], x: str, y: str) -> None:
@@ -120,7 +129,7 @@ def _draw_lines(ax: Axes, lines: list[Line], x: str, y: str) -> None:
     is_log = bool(ends) and max(ends) > UNEVEN * min(ends)
     first = min((at[1] for at in places if len(at) > 1 and at[1] > 0), default=1) if is_log else 0
     for at, line in zip(places, lines, strict=True):
-        look = {"markersize": 6, **line.look}
+        look = {"markersize": 6, "lw": 1.8, **line.look}
         if len(at) < 6:
             look["markevery"] = 1
         at = np.maximum(at, first / 2)  # a log axis has no zero
@@ -131,16 +140,6 @@ def _draw_lines(ax: Axes, lines: list[Line], x: str, y: str) -> None:
         style.log_axis(ax, "x")
     else:
         ax.locator_params("x", nbins=5, steps=[1, 2, 5, 10], integer=x == "passes")
-
-
-def _limit_heights(ax: Axes, lines: list[Line], y: str) -> None:
-    """The axis ends a little above the start, whatever diverges."""
-    heights = [np.median(_heights(line.curve, y), axis=0) for line in lines]
-    start, low = max(h[0] for h in heights), min(map(np.min, heights))
-    if y == "objective":  # on separable data it falls for ever
-        low = max(low, 1e-6 * start)
-    ax.set_ylim(low / 1.5, 1.5 * min(max(map(np.max, heights)), 10 * start))
-    style.log_axis(ax)
 
 
 def _limit_errors(ax: Axes, lines: list[Line], name: str) -> None:
@@ -177,7 +176,6 @@ def _draw_ends(ax: Axes, lines: list[Line], setting: str, y: str) -> dict[str, A
     """Where each run ended against its value, the best of each method ringed. Returns its keys."""
     lines = [line for line in lines if setting in line.values]
     ticks = sorted({line.values[setting] for line in lines})
-    _limit_heights(ax, lines, y)
     top, keys = ax.get_ylim()[1], {}
     alike = _grouped(lines, lambda line: describe({**line.values, setting: line.curve.method}))
     for group in alike.values():
@@ -186,7 +184,7 @@ def _draw_ends(ax: Axes, lines: list[Line], setting: str, y: str) -> dict[str, A
         ends = np.array([np.median(_heights(line.curve, y)[:, -1]) for line in group])
         lost = np.array([line.status in ("diverged", "failed") for line in group])
         look = {**group[0].look, "color": group[0].hue}
-        ax.plot(places, np.where(lost, np.nan, np.minimum(ends, top)), clip_on=False, **look)
+        ax.plot(places, np.where(lost, np.nan, np.minimum(ends, top)), **ON_EDGE, **look)
         ax.plot(places[lost], np.full(lost.sum(), top), color=look["color"], **CROSS)
         if lost.any():
             keys["diverged"] = {"color": "k", **CROSS}

@@ -56,7 +56,9 @@ def _affordable(problem: Problem, notes: list[str]) -> dict[str, Solver]:
     is_wide = problem.data.is_sparse and problem.data.n * math.prod(problem.shape) > MAX_DENSE_WORK
     slow = [name for name, solver in able.items() if is_wide and solver.dense_steps]
     if slow:
-        notes.append(f"Left out, since each of their steps updates every weight: {', '.join(slow)}.")
+        notes.append(
+            f"Left out, since each of their steps updates every weight: {', '.join(slow)}."
+        )
     return {name: solver for name, solver in able.items() if name not in slow}
 
 

@@ -20,7 +20,17 @@ from descentmodels.solver import Solver
 FORMAT = 2  # format 1 has only the POINT columns
 POINT = ("solver", "seed", *MEASURES)
 ABOUT = ("data", "model", "lammy")
-FIRST_ROW = ("format", "status", "method", "settings", *ABOUT, "optimum", "colour", "marker", "mark")
+FIRST_ROW = (
+    "format",
+    "status",
+    "method",
+    "settings",
+    *ABOUT,
+    "optimum",
+    "colour",
+    "marker",
+    "mark",
+)
 FORMULA = r"[=+\-@\t\r]"  # a spreadsheet runs a cell that starts so
 
 
@@ -97,7 +107,9 @@ def _parsed(row: dict[str, Any], decimal: str) -> dict[str, Any]:
     for name, cell in row.items():
         if name in ("seed", *MEASURES, "format", "lammy", "optimum"):
             try:  # a thousands separator must fail, not pass for a decimal point
-                row[name] = float(cell.replace(".", "?").replace(",", ".") if decimal == "," else cell)
+                row[name] = float(
+                    cell.replace(".", "?").replace(",", ".") if decimal == "," else cell
+                )
             except ValueError:
                 raise InputError(f"has {cell!r} under {name}, not a plain number.") from None
         elif cell.startswith("'") and re.match(f"'+{FORMULA}", cell):
