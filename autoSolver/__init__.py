@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from autoSolver.dual_ascent import dual_ascent_steps, suits_dual_ascent
+from autoSolver.kernels import survey
 from autoSolver.newton import newton_steps
 from autoSolver.prox_newton import FIRST_SET, prox_newton_steps
 from autoSolver.repair import repaired_dual
@@ -27,6 +28,7 @@ def optimum(problem: Problem, tol: float = 1e-10) -> Result:
 
 def auto_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
     """Solves on centred data, and reports in the problem's own coordinates."""
+    survey(problem.data)
     data = problem.data.centred
     centred = problem.on(data)
     start = data.shift_bias(w, +1) if w.any() else problem.best_constant()

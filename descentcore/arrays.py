@@ -19,20 +19,15 @@ def dense(X: Matrix) -> Array:
     return X.toarray() if sparse.issparse(X) else X
 
 
-def tidy_rows(X: Matrix) -> Matrix:
-    """Sparse X as float64 CSR with sorted, distinct entries. X itself is unchanged."""
-    X = sparse.csr_array(X.astype(float, copy=False))
-    if not X.has_canonical_format:
-        X = X.tocsc().tocsr()  # a sorted copy, in half the time that sorting takes
-        X.sum_duplicates()
-    return X
+def with_values(X: Matrix, values: Array) -> Matrix:
+    """Compressed X with other stored values. Unlike scipy's operations, this never sorts."""
+    kind = sparse.csc_array if X.format == "csc" else sparse.csr_array
+    return kind((values, X.indices, X.indptr), shape=X.shape)
 
 
 def squared(X: Matrix) -> Matrix:
     """X with each entry squared."""
-    if sparse.issparse(X):
-        return type(X)((X.data**2, X.indices, X.indptr), shape=X.shape)
-    return X * X
+    return with_values(X, X.data**2) if sparse.issparse(X) else X * X
 
 
 def squared_norms(X: Matrix, axis: int) -> Array:
@@ -51,7 +46,7 @@ def squared_norms(X: Matrix, axis: int) -> Array:
 def scale_rows(X: Matrix, factors: Array) -> Matrix:
     if sparse.issparse(X):
         each = factors[X.indices] if X.format == "csc" else factors.repeat(np.diff(X.indptr))
-        return type(X)((X.data * each, X.indices, X.indptr), shape=X.shape)
+        return with_values(X, X.data * each)
     return X * factors[:, None]
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from descentcore.arrays import Array, FunObj, Matrix, tidy_rows
+from descentcore.arrays import Array, FunObj, Matrix
+from descentcore.compressed import tidy_rows
 from descentcore.errors import InputError as InputError
 
 MAX_WEIGHTS = 50_000_000  # features x classes; the solvers hold a few dozen such arrays

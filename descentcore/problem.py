@@ -7,9 +7,21 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from descentcore.arrays import EPS, Array, Matrix, dense, per_row, squared_norms, with_ones
+from descentcore.arrays import (
+    EPS,
+    Array,
+    Matrix,
+    dense,
+    per_row,
+    squared_norms,
+    with_ones,
+    with_values,
+)
+from descentcore.compressed import product, sorted_rows
 from descentcore.losses import Loss, Softmax
 from descentcore.penalties import L2, Penalty, SparingBias
+
+FAR = 0.99  # a column is centred if its mean makes up this share of its squared length
 
 
 class Data:
@@ -27,29 +39,31 @@ class Data:
     def scores(self, w: Array) -> Array:
         """Xw + b. Softmax scores are stored by column, where numpy sums over classes fastest."""
         weights = w[: self.d]
-        if self.size > 100_000 and not weights.any():
+        if not weights.any():
             z = np.zeros((self.n, *w.shape[1:]), w.dtype, order="F")
+        elif self.is_sparse:
+            z = np.asfortranarray(product(self.X, weights))
         else:
-            z = np.asfortranarray(self.X @ weights) if self.is_sparse else (weights.T @ self.X.T).T
+            z = (weights.T @ self.X.T).T
         if self.bias:
             z += w[-1]
         return z
 
     def gradient(self, slopes: Array) -> Array:
         """Xᵀ slopes, with a last row for the bias."""
-        g = self.transposed @ slopes if self.is_sparse else (slopes.T @ self.X).T
+        g = product(self.transposed, slopes) if self.is_sparse else (slopes.T @ self.X).T
         if self.bias:
             return np.concatenate([g, slopes.sum(axis=0, keepdims=True)])
         return np.ascontiguousarray(g)
 
-    def recall(self, product: Callable[["Data", Array], Array], v: Array) -> Array:
+    def recall(self, method: Callable[["Data", Array], Array], v: Array) -> Array:
         """`Data.scores` or `Data.gradient` of v, not recomputed if it was the last v asked for.
 
         A solver, its certificate and the next fit on a path often need the very same product.
         """
-        last = self._products.get(product)
+        last = self._products.get(method)
         if last is None or not np.array_equal(last[0], v):
-            last = self._products[product] = v.copy(order="K"), product(self, v)
+            last = self._products[method] = v.copy(order="K"), method(self, v)
         return last[1]
 
     def rows(self, index: Array | slice) -> Matrix:
@@ -74,6 +88,9 @@ class Data:
 
     @cached_property
     def single(self) -> "Data":
+        """The same in float32."""
+        if self.is_sparse:
+            return Data(with_values(self.X, self.X.data.astype(np.float32)), self.bias)
         return Data(self.X.astype(np.float32), self.bias)
 
     @cached_property
@@ -89,6 +106,15 @@ class Data:
     @cached_property
     def row_squares(self) -> Array:
         return squared_norms(self.X, axis=1)
+
+    @cached_property
+    def counts(self) -> Array:
+        """The entries stored in each column of X."""
+        if not self.is_sparse:
+            return np.full(self.d, self.n)
+        if self.X.format == "csc":
+            return np.diff(self.X.indptr)
+        return np.bincount(self.X.indices, minlength=self.d)
 
     @cached_property
     def coarseness(self) -> Array:
@@ -143,18 +169,19 @@ class Data:
     def _centred(self) -> "Data | None":
         if not self.bias or self.offsets is not None:
             return None
-        # Such a column is over 99% full, so centring it costs sparse data nothing.
-        far = self.n * self.means**2 > 0.99 * self.norms[:-1] ** 2
+        far = self.n * self.means**2 > FAR * self.norms[:-1] ** 2
+        if far.any():
+            far &= self.counts == self.n  # sparse data stays as sparse as it is
         if not far.any():
             return None
-        offsets = np.where(far, self.means, 0.0)
-        columns = dense(self.X[:, far])
-        constant = (columns == columns[0]).all(axis=0)  # these must become exactly zero
-        offsets[np.flatnonzero(far)[constant]] = columns[0, constant]
-        if self.is_sparse:
-            shift = sparse.csr_array(np.ones((self.n, 1))) @ sparse.csr_array(offsets[None])
-            return Data(self.X - shift, True, offsets)
-        return Data(self.X - offsets, True, offsets)
+        first = dense(self.X[:1])[0]
+        # A constant column must become exactly zero, and its mean may be off by rounding.
+        is_mean = np.abs(first - self.means) <= self.n * EPS * np.abs(first)
+        offsets = np.where(is_mean, first, self.means) * far
+        if not self.is_sparse:
+            return Data(self.X - offsets, True, offsets)
+        X = self.X.tocsr()
+        return Data(with_values(X, X.data - offsets[X.indices]), True, offsets)
 
     def shift_bias(self, w: Array, sign: int) -> Array:
         """Move w into (+1) or out of (-1) the coordinates of this centred data."""
@@ -217,10 +244,10 @@ class Problem:
             return f + self.penalty.value(w), g + self.lammies * w
         return f, g
 
-    @property
+    @cached_property
     def X(self) -> Matrix:
-        """The data with the bias's column of ones written out, last."""
-        return self.data.written_out
+        """The data with the bias's column of ones written out, last; if sparse, in order."""
+        return sorted_rows(self.data.written_out)
 
     @cached_property
     def lammies(self) -> Array:

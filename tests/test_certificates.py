@@ -63,7 +63,7 @@ def test_every_solver_approaches_the_same_optimum(seed):
     best = model.fit(X, y).result.f
     for name, solver in SOLVERS.items():
         if solver.fits(model.problem(X, y)):
-            sublinear = name in ("sgd", "sgd-average", "adagrad")
+            sublinear = name in ("sgd", "sgd-average", "adagrad", "adam")
             fitted = fit_quietly(model, X, y, solver=name, maxPasses=30 if sublinear else None)
             f = objective(model, X, y, fitted.w, fitted.b)[0]
             assert f == pytest.approx(fitted.result.f, rel=1e-12), name

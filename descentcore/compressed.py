@@ -1,0 +1,68 @@
+"""Large sparse matrices: taking them in without needless sorting, and threaded products."""
+
+from functools import reduce
+from operator import iadd
+
+import numpy as np
+from scipy import sparse
+
+from descentcore.arrays import Array, Matrix, with_values
+from descentcore.compiled import can_compile, compiled
+from descentcore.threads import LEAST_SHARE, in_parallel, spans
+
+
+def tidy_rows(X: Matrix) -> Matrix:
+    """Sparse X as float64 CSR with no repeated entry. X itself is unchanged.
+
+    A large X stays in its order if that is all it lacks: sorting a vectoriser's output takes as
+    long as fitting it.
+    """
+    if X.format != "csr":
+        X = X.astype(float, copy=False).tocsr()
+    X = with_values(X, X.data.astype(float, copy=False))
+    if X.has_canonical_format or X.nnz < LEAST_SHARE or not can_compile():
+        return sorted_rows(X)
+    check, indices = compiled(_has_repeats), X.indices.view()
+    indices.flags.writeable = False  # they are the caller's, and scipy would sort them in place
+    rows = spans(X.indptr)
+    if any(in_parallel(lambda span: check(indices, X.indptr, *span, X.shape[1]), rows)):
+        return sorted_rows(X)
+    X.indices = indices
+    return X
+
+
+def _has_repeats(indices: Array, indptr: Array, start: int, stop: int, columns: int) -> bool:
+    last_row, found = np.full(columns, -1, np.int32), False
+    for i in range(start, stop):
+        for j in indices[indptr[i] : indptr[i + 1]]:
+            found |= last_row[np.uint32(j)] == i
+            last_row[np.uint32(j)] = i
+    return found
+
+
+def sorted_rows(X: Matrix) -> Matrix:
+    """X, or if it is sparse and out of order, a copy with sorted, distinct entries."""
+    if sparse.issparse(X) and not X.has_canonical_format:
+        X = X.tocsc().tocsr()  # in half the time that sorting takes
+        X.sum_duplicates()
+    return X
+
+
+def product(X: Matrix, v: Array) -> Array:
+    """X @ v for compressed X, on as many cores as pay."""
+    pieces = spans(X.indptr, max(LEAST_SHARE, v.size))
+    if len(pieces) == 1:
+        return X @ v
+    v = np.ascontiguousarray(v)
+    if X.format == "csr":
+        return np.concatenate(in_parallel(lambda span: _lines(X, *span) @ v, pieces))
+    return reduce(iadd, in_parallel(lambda span: _lines(X, *span) @ v[slice(*span)], pieces))
+
+
+def _lines(X: Matrix, start: int, stop: int) -> Matrix:
+    """Some rows of CSR, or columns of CSC, as a view; slicing and the constructor both copy."""
+    view = type(X)((stop - start, X.shape[1]) if X.format == "csr" else (X.shape[0], stop - start))
+    first, last = X.indptr[start], X.indptr[stop]
+    view.data, view.indices = X.data[first:last], X.indices[first:last]
+    view.indptr = X.indptr[start : stop + 1] - first
+    return view
