@@ -137,7 +137,7 @@ _NOTES = [
            _tuned(sg.sag_steps), 10_000, SMOOTH | RANDOM, "step shuffle", sg.sag_alpha),
 ]
 NEIGHBOURS = [
-    _row("heavy-ball",   "heavy ball",                     "#997700", "o",
+    _row("heavy-ball",   "heavy ball",                     "#8844CC", "o",
            nb.heavy_ball_steps, 100_000, SMOOTH, "step momentum", nb.full_step),
     _row("lbfgs",        "L-BFGS",                         "#44AA99", "s",
            nb.lbfgs_steps, 20_000, SMOOTH),

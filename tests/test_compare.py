@@ -5,14 +5,14 @@ from itertools import count
 
 import numpy as np
 import pytest
+from descentlab.report import compare as module
+from descentlab.report.style import render
 from scipy import sparse
 
 import descentlab
 from descentcore.checks import InputError
 from descentcore.driver import Step
 from descentlab import compare
-from descentlab.report import compare as module
-from descentlab.report.style import render
 from findMin import findMin
 from linearModels import SOLVERS, logRegL2
 from main import main

@@ -84,7 +84,8 @@ def swept(sweep: Sweep, format: str, lab: "Lab") -> Output:
     stem = file_stem(lab.question.number, lab.changed() | sweep)
     mark = files.mark_of(lab.stem(), lab.data.digest, float(lab.lammy), lab.passes, sweep)
     title = lab.title(with_lammy="lammy" not in sweep)
-    result = Comparison(title, curves, [*map(wrap, lab.notes)], mark, ["passes"])
+    notes = [f"The table is for seed {lab.seed}.", *map(wrap, lab.notes)]
+    result = Comparison(title, curves, notes, mark, ["passes"])
     numbers = lab.numbers(best) | {"solvers": result.summary()["solvers"]}
     image = style.render(result.figure, format, mark)
     return Output(

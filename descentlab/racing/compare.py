@@ -12,21 +12,21 @@ import numpy as np
 import linearModels as lm
 import softmaxClassifier as sm
 from descentcore.arrays import Array
-from descentcore.checks import InputError, check_count, check_number
-from descentcore.compiled import can_compile
+from descentcore.checks import InputError, check_count
 from descentcore.losses import likeliest
 from descentcore.problem import Data, Problem
 from descentlab.datasets import Dataset, load_dataset
 from descentlab.datasets.prepare import standardized
 from descentlab.files import mark_of
 from descentlab.progress import Progress
+from descentlab.racing.budget import Budget
 from descentlab.racing.comparison import Comparison
 from descentlab.racing.curve import Curve
 from descentlab.racing.entrants import choose
 from descentlab.racing.race import Race, find_optimum, one_thread
 from descentlab.racing.sweep import checked_sweep, combinations, refusal, taken_by, title_of
 from descentlab.show.style import GAP_FLOOR
-from descentmodels.solver import Solver
+from descentmodels.wiring import has_own_objective
 
 MODELS = {
     model.__name__: model
@@ -37,13 +37,9 @@ MODELS = {
         *(sm.softmaxClassifierL1, sm.softmaxClassifierGL1),
     )
 }
-PASSES, SWEEP_PASSES = 1000, 100  # a sweep's many runs should all finish, to end level
-SECONDS = 4.5  # shared equally by all the runs; up to ten times more for large data
-SEEDS = 3
 MAX_CLASSES = 30  # more different whole numbers than this are taken for a measurement
 UNLIKE_UNITS = 100  # between two columns' typical entries; standardised ones differ far less
 CRAWLING = 1e-2  # a relative gap that is still left at the end
-LEVEL = "Once a solver is out of time, its later values get as many passes as that run had."
 
 
 def compare(
@@ -110,80 +106,6 @@ def compare(
     return result
 
 
-class Budget:
-    """Shares out the passes and the time. `heats` pairs each solver with its list of settings."""
-
-    def __init__(
-        self,
-        problems: list[Problem],
-        heats: list[tuple[Solver, list[dict]]],
-        passes: int | None,
-        seconds: float | None,
-        seed: int,
-    ) -> None:
-        self.heats, self.is_given = heats, passes is not None or seconds is not None
-        self.curves = len(problems) * sum(len(choices) for _, choices in heats)
-        self.is_sweep = self.curves > len(heats)
-        self.seeds = range(seed, seed + (SEEDS if not self.is_sweep and can_compile() else 1))
-        usual = SWEEP_PASSES if self.is_sweep else PASSES
-        self.passes = check_count("passes", usual if passes is None else passes)
-        if seconds is not None:
-            self.seconds = check_number("seconds", seconds)
-        elif passes is None:
-            runs = self.curves + (len(self.seeds) - 1) * sum(solver.random for solver, _ in heats)
-            self.seconds = _total_seconds(problems[0]) / runs
-        else:
-            self.seconds = math.inf
-        self.reach: dict[str, float] = {}  # the passes at which a solver first ran out of time
-        limit = f" or {self.seconds:.2g} s" if self.seconds < math.inf else ""
-        self.notes = [
-            f"Each run may take {self.passes:,} passes{limit}. The table is for seed {seed}."
-        ]
-        if not self.is_given and any(map(self._ends_itself, (solver for solver, _ in heats))):
-            self.notes.append("auto may go on past these limits.")
-
-    def _ends_itself(self, solver: Solver) -> bool:
-        return not self.is_given and solver.steps is getattr(lm.SOLVERS.get("auto"), "steps", None)
-
-    def spend(self, race: Race, seconds_to_optimum: float, bar: Progress) -> list[Curve]:
-        curves = []
-        for solver, choices in self.heats:
-            for settings in choices:
-                bar.note = solver.name
-                if self._ends_itself(solver):
-                    limits = math.inf, max(self.seconds, 2 * seconds_to_optimum)
-                elif solver.name in self.reach:  # so that the clock favours no value of a sweep
-                    limits = self.reach[solver.name], 2 * self.seconds
-                else:
-                    limits = self.passes, self.seconds
-                curves.append(race.curve(solver, settings, self.seeds, *limits))
-                if (run := curves[-1].runs[0]).status == "out of time":
-                    self.reach.setdefault(solver.name, run.spent)
-                bar.done += 1
-        if self.is_sweep and self.reach and LEVEL not in self.notes:
-            self.notes.append(LEVEL)
-        return curves if self.is_sweep else self._rerun_rival(race, curves)
-
-    def _rerun_rival(self, race: Race, curves: list[Curve]) -> list[Curve]:
-        """Otherwise auto could win only because the others were stopped."""
-        taken = max(
-            (c.runs[0].seconds[-1] for c in curves if self._ends_itself(c.solver)), default=0
-        )
-        late = [c for c in curves if c.method in self.reach and not self._ends_itself(c.solver)]
-        if not late or taken <= 1.5 * self.seconds:
-            return curves
-        rival = min(late, key=lambda curve: curve.f)
-        self.notes[-1] += f" The best of those cut short, {rival.method}, was given as long."
-        again = race.curve(rival.solver, dict(rival.settings), self.seeds[:1], self.passes, taken)
-        return [again if curve is rival else curve for curve in curves]
-
-
-def _total_seconds(problem: Problem) -> float:
-    entries = problem.data.size * (10 if problem.data.is_sparse else 1)  # sparse ones cost more
-    work = entries * math.prod(problem.shape[1:]) + 20 * math.prod(problem.shape)
-    return SECONDS * min(max(work / 1e7, 1), 10)
-
-
 def _dataset(data: Any, reading: dict[str, Any], seed: int) -> Dataset:
     if isinstance(data, str | Path):
         return load_dataset(data, **reading, seed=seed)
@@ -212,6 +134,8 @@ def _model(model: Any, dataset: Dataset, bias: bool | None) -> lm.LinearModel:
             model = known()
     if not isinstance(model, lm.LinearModel):
         raise InputError(f"There is no model {model!r}; there are {', '.join(MODELS)}.")
+    if has_own_objective(model):
+        raise InputError(f"{type(model).__name__} has its own objective, whose F* is not known.")
     return model if bias is None else copy(model).set_params(bias=bias)
 
 

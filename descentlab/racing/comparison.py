@@ -141,4 +141,5 @@ def _cost(passes: float, seconds: float) -> str:
 def _sizes(steps: Any) -> str:
     if steps is None:
         return ""
-    return " to ".join(dict.fromkeys(f"{size:.3g}" for size in (np.min(steps), np.max(steps))))
+    ends = (format_gap(size, floor=0) for size in (np.min(steps), np.max(steps)))
+    return " to ".join(dict.fromkeys(ends))

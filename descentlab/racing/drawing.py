@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +13,12 @@ from matplotlib.lines import Line2D
 
 from descentcore.arrays import Array
 from descentlab.racing.curve import Curve
-from descentlab.racing.sweep import describe, differences
+from descentlab.racing.sweep import describe, differences, value_text
 from descentlab.show import style
 
 SPARE_LOOKS = [("#CC3311", "+"), ("#0077BB", "4"), ("#225555", "|"), ("#AA4499", "2")]
 SPARE_LOOKS += [("#663333", "1"), ("#999933", "3")]  # for solvers that have none
-DASHES = ("-", "--", ":", "-.")  # tell apart what shares a hue and is no sweep
+DASHES = ("-", "--", ":", "-.")  # tell apart what a shade cannot: a second setting, or files
 TINT = 0.5  # a sweep's ends are this far towards white and black; paler is lost on a projector
 CROWDED = 12  # curves; a sweep with more has a panel for each method
 LONG_SWEEP = 5  # values; from here on a panel shows the final gap against the value
@@ -32,59 +33,59 @@ class Line(NamedTuple):
     label: str
     curve: Curve
     values: dict[str, Any]  # how it differs from the others
-    hue: str
-    look: dict[str, Any]
+    swept: str  # which of those its shade shows
+    family: tuple  # the same for the lines that differ only in that
+    level: float | None  # from 0 for the lightest to 1; None if it has no family
+    plain: dict[str, Any]  # its family's look
 
     @property
-    def status(self) -> str:
-        return self.curve.runs[0].status.partition(":")[0]
+    def look(self) -> dict[str, Any]:
+        return {**self.plain, "color": _shade(self.plain["color"], self.level)}
+
+    @property
+    def failure(self) -> str:
+        status = self.curve.runs[0].status.partition(":")[0]
+        return status if status in ("diverged", "failed") else ""
 
 
 def draw(title: str, curves: dict[str, Curve], xs: list[str], error_name: str | None) -> Figure:
     """A panel for each of `xs`, and one for the validation error if that has a name."""
     lines = _lines(curves)
     y = "objective" if any(curve.optimum is None for curve in curves.values()) else "gap"
-    methods = _grouped(lines, lambda line: line.curve.method)
-    swept = {method: group for method, group in methods.items() if len(group) > 1}
-    is_crowded = len(lines) > CROWDED and len(swept) > 1
+    parts = _grouped(lines, lambda line: "others" if line.level is None else line.curve.method)
+    is_crowded = len(lines) > CROWDED and len(parts) > 1
+    panels = [(lines, x, "") for x in xs]
     if is_crowded:
-        others = [line for line in lines if line.curve.method not in swept]
-        panels = [(group, xs[0], y, method) for method, group in swept.items()]
-        if others:
-            panels.append((others, xs[0], y, "the others"))
-    else:
-        panels = [(lines, x, y, "") for x in xs]
-        if error_name:
-            panels.append((lines, xs[0], "valid_error", ""))
+        panels, error_name = [(part, xs[0], method) for method, part in parts.items()], None
+    sweeps = [group for group in _grouped(lines, lambda x: x.family).values() if _is_long(group)]
 
-    setting = _long_sweep(lines)
-    count = len(panels) + bool(setting)
+    count = len(panels) + bool(error_name) + bool(sweeps)
     rows = 1 if count <= 3 else max(2, math.ceil(count / 4))
-    columns = math.ceil(count / rows)
-    cells = [str(min(cell, count - 1)) for cell in range(rows * columns)]  # the last one stretches
-    figure, axes = style.new_figure(title, np.reshape(cells, (rows, columns)).tolist())
-    for ax, (group, x, measure, heading) in zip(axes, panels, strict=False):
-        _draw_lines(ax, group, x, measure)
-        ax.set_title(style.plain(heading))
-        if measure == "valid_error":
-            _limit_errors(ax, lines, str(error_name))
-        else:
-            style.gap_axis(ax, x, floor=min(line.curve.floor for line in lines))
-    gap_axes = [ax for ax, panel in zip(axes, panels, strict=False) if panel[2] == y]
-    limits = [limit for ax in gap_axes for limit in ax.get_ylim()]
-    for index, ax in enumerate(gap_axes + axes[len(panels) :]):
-        ax.set_ylim(min(limits), max(limits))
-        style.log_axis(ax)
-        if index % columns or y == "objective":
-            ax.set_ylabel("" if index % columns else y)
-    for ax, (group, *_) in zip(gap_axes, panels, strict=False):
+    cells = np.arange(rows * math.ceil(count / rows)).reshape(rows, -1)
+    layout = cells.clip(max=count - 1).astype(str).tolist()  # the last panel takes what is left
+    figure, axes = style.new_figure(title, layout)
+    for index, (ax, (group, x, heading)) in enumerate(zip(axes, panels, strict=False)):
+        _draw_lines(ax, group, x, y)
+        style.gap_axis(ax, x, floor=min(line.curve.floor for line in group))
         _cross_out(ax, group)
-    keys = _draw_ends(axes[-1], lines, setting, y) if setting else {}
-    _legend(figure, _key_by_value(swept, others) if is_crowded else _key_by_line(lines), keys)
+        ax.set_title(style.plain(heading))
+        if index not in cells[:, 0]:
+            ax.set_ylabel("")
+        elif y == "objective":
+            ax.set_ylabel(y)
+    if error_name:
+        _draw_errors(axes[len(panels)], lines, xs[0], error_name)
+    keys = dict(_key(line, is_crowded) for line in lines)
+    if any(line.failure == "diverged" for line in lines):
+        keys["diverged"] = {"color": "k", **CROSS}
+    if sweeps:
+        _draw_ends(axes[-1], sweeps, y, top=max(ax.get_ylim()[1] for ax in axes[: len(panels)]))
+        keys["best"] = {"color": "k", **RING, "ms": 14}
+    _legend(figure, keys)
     return figure
 
 
-def _grouped(lines: list[Line], key: Any) -> dict[Any, list[Line]]:
+def _grouped(lines: list[Line], key: Callable[[Line], Any]) -> dict[Any, list[Line]]:
     groups = defaultdict(list)
     for line in lines:
         groups[key(line)].append(line)
@@ -92,28 +93,33 @@ def _grouped(lines: list[Line], key: Any) -> dict[Any, list[Line]]:
 
 
 def _lines(curves: dict[str, Curve]) -> list[Line]:
-    """A method's curves share its hue, from light to dark."""
-    methods = [curve.method for curve in curves.values()]
+    """A method's curves share its hue, shaded by whatever has the most values among them."""
+    described = list(zip(curves.items(), differences([*curves.values()]), strict=True))
     unknown = list(dict.fromkeys(c.method for c in curves.values() if not c.solver.colour))
-    lines: list[Line] = []
-    sharing: dict[str, dict] = defaultdict(dict)
-    for (label, curve), values in zip(curves.items(), differences([*curves.values()]), strict=True):
+    dashed: dict[str, dict] = defaultdict(dict)
+    lines = []
+    for (label, curve), values in described:
+        kin = [others for (_, other), others in described if other.method == curve.method]
+        choices = {name: list(dict.fromkeys(k.get(name) for k in kin)) for k in kin for name in k}
+        swept = max(reversed(choices), key=lambda name: len(choices[name]), default="")
+        steps = choices.get(swept, [])
+        level = steps.index(values.get(swept)) / (len(steps) - 1) if len(steps) > 1 else None
+        family = curve.method, describe({k: v for k, v in values.items() if k != swept})
         hue, marker = curve.solver.colour, curve.solver.marker
         if not hue:
             hue, marker = SPARE_LOOKS[unknown.index(curve.method) % len(SPARE_LOOKS)]
-        turn = sharing[hue].setdefault((curve.method, curve.about.get("file")), len(sharing[hue]))
-        rank, size = methods[: len(lines)].count(curve.method), methods.count(curve.method)
-        look = {"color": _shade(hue, rank, size), "marker": marker, "ls": DASHES[turn % 4]}
-        lines.append(Line(label, curve, values, hue, look))
+        turn = dashed[hue].setdefault((family, values.get("file")), len(dashed[hue]))
+        plain = {"color": hue, "marker": marker, "ls": DASHES[turn % len(DASHES)]}
+        lines.append(Line(label, curve, values, swept, family, level, plain))
     return lines
 
 
-def _shade(colour: str, rank: int, size: int) -> Any:
-    if size == 1:
+def _shade(colour: str, level: float | None) -> Any:
+    if level is None:
         return colour
     middle = np.maximum(to_rgb(colour), 0.2)  # black would have no darker shade
     shades = [middle + TINT * (1 - middle), middle, (1 - TINT) * middle]
-    return LinearSegmentedColormap.from_list("", shades)(rank / (size - 1))
+    return LinearSegmentedColormap.from_list("", shades)(level)
 
 
 def _heights(curve: Curve, y: str) -> Array:
@@ -125,7 +131,7 @@ def _heights(curve: Curve, y: str) -> Array:
 def _draw_lines(ax: Axes, lines: list[Line], x: str, y: str) -> None:
     places = [np.median(line.curve.across(x), axis=0) for line in lines]
     lasting = zip(places, lines, strict=True)
-    ends = [at[-1] for at, line in lasting if line.status != "diverged" and at[-1] > 0]
+    ends = [at[-1] for at, line in lasting if not line.failure and at[-1] > 0]
     is_log = bool(ends) and max(ends) > UNEVEN * min(ends)
     first = min((at[1] for at in places if len(at) > 1 and at[1] > 0), default=1) if is_log else 0
     for at, line in zip(places, lines, strict=True):
@@ -139,11 +145,12 @@ def _draw_lines(ax: Axes, lines: list[Line], x: str, y: str) -> None:
         ax.set_xlim(0.8 * first, 1.25 * max(at[-1] for at in places))
         style.log_axis(ax, "x")
     else:
-        ax.locator_params("x", nbins=5, steps=[1, 2, 5, 10], integer=x == "passes")
+        ax.locator_params("x", steps=[1, 2, 5, 10], integer=x == "passes")
 
 
-def _limit_errors(ax: Axes, lines: list[Line], name: str) -> None:
+def _draw_errors(ax: Axes, lines: list[Line], x: str, name: str) -> None:
     """The differences that matter are among the final errors, far below the start's."""
+    _draw_lines(ax, lines, x, "valid_error")
     errors = [line.curve.runs[0].valid_error for line in lines]
     low, start = min(map(np.nanmin, errors)), errors[0][0]
     high = min(max(start, low), max(2.5 * np.median([e[-1] for e in errors]), 0.1 * start))
@@ -155,74 +162,47 @@ def _cross_out(ax: Axes, lines: list[Line]) -> None:
     """A cross on the top edge, where a diverging run leaves the panel."""
     top = ax.get_ylim()[1]
     for drawn, line in zip(list(ax.lines), lines, strict=True):
-        if line.status == "diverged":
+        if line.failure == "diverged":
             x, y = np.asarray(drawn.get_data())
             leaves = np.argmax(y > top) if y.max() > top else -1
             ax.plot(x[leaves], top, color=line.look["color"], **CROSS)
 
 
-def _long_sweep(lines: list[Line]) -> str | None:
-    """The numerical setting with the most values, if it has enough for a panel."""
-    values = defaultdict(set)
-    for line in lines:
-        for name, value in line.values.items():
-            if not isinstance(value, str) and name != "seed":
-                values[name].add(value)
-    longest = max(values, key=lambda name: len(values[name]), default=None)
-    return longest if longest and len(values[longest]) >= LONG_SWEEP else None
+def _is_long(family: list[Line]) -> bool:
+    values = [line.values.get(line.swept) for line in family if line.swept != "seed"]
+    return len(values) >= LONG_SWEEP and all(isinstance(value, int | float) for value in values)
 
 
-def _draw_ends(ax: Axes, lines: list[Line], setting: str, y: str) -> dict[str, Any]:
-    """Where each run ended against its value, the best of each method ringed. Returns its keys."""
-    lines = [line for line in lines if setting in line.values]
-    ticks = sorted({line.values[setting] for line in lines})
-    top, keys = ax.get_ylim()[1], {}
-    alike = _grouped(lines, lambda line: describe({**line.values, setting: line.curve.method}))
-    for group in alike.values():
-        group.sort(key=lambda line: line.values[setting])
-        places = np.array([ticks.index(line.values[setting]) for line in group])
-        ends = np.array([np.median(_heights(line.curve, y)[:, -1]) for line in group])
-        lost = np.array([line.status in ("diverged", "failed") for line in group])
-        look = {**group[0].look, "color": group[0].hue}
-        ax.plot(places, np.where(lost, np.nan, np.minimum(ends, top)), **ON_EDGE, **look)
-        ax.plot(places[lost], np.full(lost.sum(), top), color=look["color"], **CROSS)
-        if lost.any():
-            keys["diverged"] = {"color": "k", **CROSS}
+def _draw_ends(ax: Axes, families: list[list[Line]], y: str, top: float) -> None:
+    """Where each run ended, against its value. A ring marks each family's best."""
+    name = families[0][0].swept
+    families = [sorted(f, key=lambda x: x.values[name]) for f in families if f[0].swept == name]
+    ticks = sorted({line.values[name] for family in families for line in family})
+    for family in families:
+        places = np.array([ticks.index(line.values[name]) for line in family])
+        ends = np.array([np.median(_heights(line.curve, y)[:, -1]) for line in family])
+        lost, colour = np.array([bool(x.failure) for x in family]), family[0].plain["color"]
+        ax.plot(places, np.where(lost, np.nan, ends.clip(max=top)), **family[0].plain)
+        ax.plot(places[lost], np.full(lost.sum(), top), color=colour, **CROSS)
         if not lost.all():  # of those that reach F*, the soonest
-            best = np.lexsort([[line.curve.passes[-1] for line in group], ends, lost])[0]
-            ax.plot(places[best], min(ends[best], top), color=look["color"], **RING)
-            keys["best"] = {"color": "k", **RING, "ms": 14}
+            best = np.lexsort([[line.curve.passes[-1] for line in family], ends, lost])[0]
+            ax.plot(places[best], min(ends[best], top), color=colour, **RING)
     named = slice(None, None, math.ceil(len(ticks) / CROWDED))
-    texts = [f"{value:.3g}" for value in ticks[named]]
+    texts = [value_text(float(f"{value:.3g}")) for value in ticks[named]]
     ax.set_xticks(range(len(ticks))[named], texts, rotation=45 if len(ticks) > 6 else 0)
-    ax.set(xlabel=_typeset(setting), title=f"final {y}")
-    return keys
+    ax.set(xlabel=_typeset(name), title=f"final {y}", yscale="log")
+    style.log_axis(ax)
 
 
-def _key_by_line(lines: list[Line]) -> dict[str, Any]:
-    return {
-        f"{line.label} ({line.status})" if line.status in ("diverged", "failed") else line.label: (
-            line.look
-        )
-        for line in lines
-    }
+def _key(line: Line, is_crowded: bool) -> tuple[str, dict[str, Any]]:
+    """Its entry in the legend. Where the panels name the methods, only the shades need names."""
+    if is_crowded and line.level is not None:
+        return describe(line.values), {"color": _shade("grey", line.level), "ls": line.plain["ls"]}
+    return f"{line.label} ({line.failure})" if line.failure else line.label, line.look
 
 
-def _key_by_value(swept: dict[str, list[Line]], others: list[Line]) -> dict[str, Any]:
-    """Where the panels name the methods, the key need only name the shades, if all have the same."""
-    first, *rest = ([describe(line.values) for line in group] for group in swept.values())
-    lines = [line for group in swept.values() for line in group]
-    if any(labels != first for labels in rest):
-        return _key_by_line(lines + others)
-    keys = {label: {"color": _shade("grey", i, len(first))} for i, label in enumerate(first)}
-    if any(line.status == "diverged" for line in lines):
-        keys["diverged"] = {"color": "k", **CROSS}
-    return keys | _key_by_line(others)
-
-
-def _legend(figure: Figure, keys: dict[str, Any], more: dict[str, Any]) -> None:
+def _legend(figure: Figure, keys: dict[str, Any]) -> None:
     """Below the panels, where it hides no curve."""
-    keys = keys | more
     widest = max(map(len, keys)) + 7  # characters, with the line and the gap
     rows = math.ceil(len(keys) / max(1, int(9.5 * figure.get_figwidth() / widest)))
     figure.set_figheight(figure.get_figheight() + 0.28 * max(0, rows - 2))
