@@ -117,7 +117,7 @@ def line_search_steps(
     """w <- move(w, g, α), with an α that lowers F = f + penalty. smooth(w) returns (f, g).
 
     It yields after every call of `smooth`, accepted or not, so that `minimise` can meet a budget
-    exactly.
+    exactly. Its rules are the functions below.
     """
 
     def visit(w: Array) -> Point:
@@ -134,11 +134,12 @@ def line_search_steps(
         if safe_length(w - here.w) < COLLAPSE * moved:
             alpha = first_step(here)
             w = move(here.w, here.g, alpha)
-        if np.array_equal(w, here.w):
+        if (w == here.w).all():
             return  # the step is below rounding
         trial = visit(w)
-        secant = s, y = trial.w - here.w, trial.g - here.g
-        predicted, change = changes(here, trial, lowest)
+        s, y = trial.w - here.w, trial.g - here.g
+        secant = s, y  # `minimise` reads the curvature from these
+        predicted, change = changes(here, trial, s, y, lowest)
         if is_acceptable(predicted, change):
             here, lowest, moved = trial, min(lowest, trial.F), safe_length(s)
             alpha = barzilai_borwein(s, y, norm) or 2 * alpha
@@ -151,11 +152,10 @@ def first_step(here: Point) -> float:
     return max(1.0, FIRST_SHARE * safe_length(here.w)) / (safe_length(here.slope) or 1.0)
 
 
-def changes(here: Point, trial: Point, lowest: float) -> tuple[float, float]:
-    """The change in F that the gradient predicts for a step, and the change that it made."""
-    s, y = trial.w - here.w, trial.g - here.g
+def changes(here: Point, trial: Point, s: Array, y: Array, lowest: float) -> tuple[float, float]:
+    """The change in F that the gradient predicts for the step s, and the change that it made."""
     predicted = float(np.vdot(here.g, s)) + trial.r - here.r
-    change = trial.F - here.F if np.isfinite(y).all() else math.inf
+    change = trial.F - here.F if math.isfinite(safe_length(y)) else math.inf
     if not is_acceptable(predicted, change) and is_rounding(trial.F, lowest, here.w, s, y):
         # F cannot show so small a change, but the slopes at the step's two ends still can.
         return float(np.vdot(here.slope, s)), float(np.vdot(here.slope + trial.slope, s)) / 2

@@ -32,7 +32,9 @@ def lazy_sgd_pass(
     for t in range(len(order)):
         prefetch(X, order, t)
         i, shrink = order[t], 1 - steps[t] * shared / n
-        slope = loss.slope(scale * row_dot(X, i, w), y[i])
+        z = row_dot(X, i, w)
+        z *= scale
+        slope = loss.slope(z, y[i])
         if scale * shrink < SMALLEST_SCALE:  # also the step that shrinks w to zero
             if total is not None:
                 add_scaled(scales, w, total)
@@ -70,14 +72,21 @@ def lazy_sag_pass(
     has_bias = lammy.flat[len(w) - 1] != shared
     shrink = 1 - alpha * shared / n
     scale, owed = 1.0, 0.0
+    # For dense X and a matrix w, one flat sweep costs less than the two row products that it saves.
+    pay_at_once = w.ndim == 2 and not hasattr(X, "indptr")
     for t in range(len(order)):
         prefetch(X, order, t)
         i = order[t]
-        slope = loss.slope(scale * (row_dot(X, i, w) - owed * row_dot(X, i, total)), y[i])
+        z = row_dot(X, i, w)
+        if owed:
+            z -= owed * row_dot(X, i, total)
+        z *= scale
+        slope = loss.slope(z, y[i])
         change = slope - slopes[i]
         slopes[i] = slope
         add_row(X, i, change, total)
-        add_row(X, i, owed * change, w)
+        if owed:
+            add_row(X, i, owed * change, w)
         if scale * shrink < SMALLEST_SCALE:
             add_scaled(-owed, total, w)
             add_scaled(scale - 1, w, w)
@@ -89,5 +98,8 @@ def lazy_sag_pass(
                 add_scaled(1 / shrink - 1, w[-1:], w[-1:])
                 add_scaled(-owed * (1 / shrink - 1), total[-1:], w[-1:])
         owed += alpha / (n * scale)
+        if pay_at_once:
+            add_scaled(-owed, total, w)
+            owed = 0.0
     add_scaled(-owed, total, w)
     add_scaled(scale - 1, w, w)
