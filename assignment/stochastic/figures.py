@@ -30,9 +30,9 @@ def draw_floors(ax: Axes, problem: Problem, curves: list[Curve]) -> None:
     """Log-log axes, on which a floor is level and a gap that falls as a power of t is straight."""
     draw_gaps(ax, [from_the_start(problem, curve) for curve in curves], "Constant or decreasing")
     for line, curve in zip(ax.lines, curves, strict=True):
-        line.set_label(named(curve))
+        line.set_label(named(curve))  # "yours", though the solution's is not drawn under it
     for curve in curves:
-        if curve.solver.keywords["schedule"] == "constant" and (floor := noise_floor(curve)):
+        if curve.solver.keywords.get("schedule") == "constant" and (floor := noise_floor(curve)):
             colour, place = curve.solver.colour, ax.get_yaxis_transform()
             ax.axhline(floor, color=colour, ls=":", lw=2)
             ax.text(0.02, floor, "noise floor", transform=place, va="bottom", weight="bold")
@@ -43,9 +43,8 @@ def from_the_start(problem: Problem, curve: Curve) -> Curve:
     """The curve with its first pass run again, and measured on the way. Most happens there."""
     n, settings = problem.data.n, curve.solver.keywords
     ends = np.unique(np.ceil(EARLY * n).astype(int))
-    steps = settings.get("step", 1) * sg.schedules(problem)[settings["schedule"]](
-        np.arange(n) + 1.0
-    )
+    schedule = sg.schedules(problem)[settings.get("schedule", "sqrt")]
+    steps = settings.get("step", 1) * schedule(np.arange(1.0, n + 1))
     update = row_pass(sg.sgd_pass, problem, tuned=False)
     early = np.empty((len(curve.runs), len(ends)))
     for objectives, run in zip(early, curve.runs, strict=True):

@@ -45,7 +45,7 @@ SAG_STEP = Hole("stochasticGradient.py", "sag_step_size", points=1)
 
 SGD = SOLVERS["sgd"]
 SCHEDULES = {
-    "sqrt": SGD.using(schedule="sqrt"),
+    "sqrt": SGD,
     "constant": SGD.using(schedule="constant").called(
         "sgd-constant", "SGD with a constant step", "#DDAA33", "s"
     ),

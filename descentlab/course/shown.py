@@ -37,12 +37,6 @@ class Shown(NamedTuple):
 def show(lab: "Lab", answer: Answer, format: str) -> Shown:
     own, figure = answer.own, answer.figure
     curves = [each for curve in lab.curves.values() for each in (curve, curve.expected) if each]
-    numbers = {
-        "objective": own.f if math.isfinite(own.f) else None,
-        "optimum": own.optimum,
-        "passes": int(own.passes[-1]),
-        "seconds": float(own.runs[0].seconds[-1]),
-    } | lab.measure(own.w)
     sentences = [text for text in answer.sentences if text]
     alt = " ".join(filter(None, [*sentences[:1], answer.shows, describe(figure)]))
 
@@ -57,7 +51,7 @@ def show(lab: "Lab", answer: Answer, format: str) -> Shown:
         setting(lab, curves, seeds),
         table(lab, curves, seeds),
         [text for text in dict.fromkeys([against_expected(own), *sentences, *lab.notes]) if text],
-        {name: value for name, value in numbers.items() if value is not None},
+        lab.numbers(own),
         lab.stem(),
         mark,
         style.render(figure, format, mark),

@@ -21,8 +21,6 @@ HEADROOM = 30  # a curve that rises this many times above the start leaves the p
 MARGIN = 0.1  # below the lowest curve, as a share of the height: room for a band or a note
 SUBTITLE_WIDTH = 112  # characters that fit across a figure
 
-OTHER_LOOKS = [("#CC3311", "+"), ("#663333", "4"), ("#225555", "|")]  # for users' own solvers
-
 SETTINGS: Any = {
     "font.size": 13,
     "axes.titlesize": 14,
@@ -64,9 +62,6 @@ def new_figure(title: str, panels: int | list[list[str]], **options: Any) -> tup
 
 
 def look(solver: Any) -> dict[str, Any]:
-    """The colour and marker of a solver, or of the user's own solver number 0, 1, ..."""
-    if isinstance(solver, int):
-        return dict(zip(("color", "marker"), OTHER_LOOKS[solver % 3], strict=True))
     return {"color": solver.colour, "marker": solver.marker}
 
 
