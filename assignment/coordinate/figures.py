@@ -35,9 +35,8 @@ def draw_work(ax: Axes, own: Curve, factor: float) -> None:
     ax.set_xlabel("work: entries of X read, in full gradients")
     start, end, height = own.passes[-1], factor * own.passes[-1], end_of(own)
     ax.annotate("", (end, height), (start, height), arrowprops={"arrowstyle": "<->", "lw": 1.5})
-    place = (start + end) / 2, height
-    label = f"{times(factor)} the work"
-    ax.annotate(label, place, (0, -22), textcoords="offset points", ha="center", weight="bold")
+    place, label = (0.7 * start + 0.3 * end, height), f"{times(factor)} the work"
+    ax.annotate(label, place, (0, 7), textcoords="offset points", ha="center", weight="bold")
 
 
 def draw_shares(ax: Axes, own: Curve, p: Array, shares: Array, title: str) -> None:
@@ -66,14 +65,13 @@ def thinned(values: Array) -> Array:
 
 # solution only
 class Rate(NamedTuple):
-    """The share of the distance to the optimum that an update removes, where that is least."""
+    """The share of the distance to w* that an update removes, in the slowest direction."""
 
     predicted: float
-    distances: Array  # seeds x passes: the share left in runs that start in the slowest direction
+    distances: Array  # the share left after each pass, in runs that start in that direction
 
     def measured(self, d: int) -> float:
-        updates = d * (self.distances.shape[1] - 1)
-        return float(1 - np.median(self.distances[:, -1]) ** (1 / updates))
+        return float(1 - self.distances[-1] ** (1 / (d * (len(self.distances) - 1))))
 
 
 # solution only
@@ -104,7 +102,7 @@ def local_rates(lab: Lab, problem: Problem, L: Array, curves: list[Curve]) -> li
             errors = np.array([step.w - centre for step in islice(steps, passes + 1)])
             squares = np.sum(errors @ H * errors, axis=1)  # in the norm of H
             distances.append(np.sqrt(squares / squares[0]))
-        rates.append(Rate(values[0], np.array(distances)))
+        rates.append(Rate(values[0], np.mean(distances, axis=0)))  # as it predicts the mean
     return rates
 
 
@@ -152,12 +150,11 @@ def explain_rates(
 
 # solution only
 def draw_rates(ax: Axes, curves: list[Curve], rates: list[Rate], d: int) -> None:
-    for number, (curve, rate) in enumerate(zip(curves, rates, strict=True), start=1):
-        passes = np.arange(rate.distances.shape[1])
+    for curve, rate in zip(curves, rates, strict=True):
+        passes = np.arange(len(rate.distances))
         predicted = (1 - rate.predicted) ** (d * passes)
         style.draw_curve(ax, curve.solver, passes, rate.distances, curve.name, lw=3)
         ax.plot(passes, predicted, "k--", lw=1.3, label="predicted by the local rate")
-        label = f"2.1.{number}: {format_gap(rate.predicted, 0)}"
-        place = passes[-1], predicted[-1]
-        ax.annotate(label, place, (6, 0), textcoords="offset points", va="center", size=11)
-    ax.set(title="Near the optimum", xlabel="passes", ylabel="share of the distance left")
+    names = [f"2.1.{k}: {format_gap(rate.predicted, 0)}" for k, rate in enumerate(rates, start=1)]
+    ax.legend(ax.lines[::2], names, title="local rate", fontsize=11, title_fontsize=11)
+    ax.set(title="Near the optimum", xlabel="passes", ylabel="mean share of the distance left")
