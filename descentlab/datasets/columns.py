@@ -41,14 +41,14 @@ def choose_columns(table: Table, label: str | int | None, drop: Sequence[str | i
     identifiers = [j for j in others if _is_identifier(table, j, dropped)]
     if identifiers == others:
         raise InputError(f"it has no feature, since {table.title(others[0])} is an identifier.")
-    return Choice([j for j in others if j not in identifiers], target, dropped, identifiers)
+    return Choice(sorted({*others} - {*identifiers}), target, dropped, identifiers)
 
 
 def drop_flag(table: Table, columns: Sequence[int]) -> str:
     """The flag as it can be typed in any shell: a name where that is safe, or else a number."""
     words = [
         table.names[j]
-        if re.fullmatch(r"[^\W\d][\w.-]*", table.names[j]) and table.names.count(table.names[j]) < 2
+        if re.fullmatch(r"[^\W\d][\w.-]*", table.names[j]) and table.find(table.names[j]) == [j]
         else str(j + 1)
         for j in sorted(columns)
     ]
@@ -100,21 +100,15 @@ def _is_identifier(table: Table, j: int, dropped: list[int]) -> bool:
         return counts
     if IDENTIFIER.fullmatch(words) and _names_rows(table, j):
         return True
-    flag = drop_flag(table, [*dropped, j])
-    if counts:
-        raise InputError(
-            f"{table.title(j)} counts the rows like a row index; use {flag} or, if it is a feature,"
-            " write its first value with a decimal point."
-        )
     if "id" in words.split() and IDENTIFIER.fullmatch(words):
         is_suspect = j not in table.unparsed and _is_whole(table, j)
     else:
         is_suspect = bool(PERHAPS_IDENTIFIER.fullmatch(words)) and _names_rows(table, j)
-    if is_suspect:
-        raise InputError(
-            f"{table.title(j)} looks like an identifier; use {flag} or, if it is a feature, rename"
-            " it."
-        )
+    if counts or is_suspect:
+        why = "counts the rows like a row index" if counts else "looks like an identifier"
+        keep = "write its first value with a decimal point" if counts else "rename it"
+        flag = drop_flag(table, [*dropped, j])
+        raise InputError(f"{table.title(j)} {why}; use {flag} or, if it is a feature, {keep}.")
     return False
 
 

@@ -29,6 +29,9 @@ class Table:
         self.names = self._names()
         self.columns = [j for j, name in enumerate(self.names) if name or frame[j].count()]
         self.unparsed = {j for j, dtype in frame.dtypes.items() if dtype.kind not in "iufb"}
+        self._by_name: dict[str, list[int]] = {}
+        for j in self.columns:
+            self._by_name.setdefault(self.names[j].casefold(), []).append(j)
         self._distinct: dict[int, tuple[Any, list[str]]] = {}
 
     def _parse(self, **options: Any) -> Any:
@@ -98,8 +101,8 @@ class Table:
 
     def find(self, name: str) -> list[int]:
         """The columns with this name or, failing that, with it in another letter case."""
-        exact = [j for j in self.columns if self.names[j] == name]
-        return exact or [j for j in self.columns if self.names[j].casefold() == name.casefold()]
+        alike = self._by_name.get(name.casefold(), [])
+        return [j for j in alike if self.names[j] == name] or alike
 
     def sampled(self, j: int) -> list[str]:
         """A column's first cells, as they are written."""

@@ -9,13 +9,13 @@ import numpy as np
 
 from descentcore.arrays import Array
 from descentcore.checks import InputError
-from descentlab.datasets.cells import GROUPED, JUDGED, MAX_CATEGORIES, number
+from descentlab.datasets.cells import GROUPED, JUDGED, number
 from descentlab.datasets.layout import UNCLEAR_HEADER
 from descentlab.datasets.table import Table
 from descentlab.datasets.text import rows
 
-TOTAL = r"(?i)(.*\W)?(sub)?(totals?|totale|sum|summe|gesamt)(\W.*)?"
-MEAN = r"(?i)(mean|average|avg)\W*"
+TOTAL = re.compile(r"(?i)(.*\W)?(sub)?(totals?|totale|sum|summe|gesamt)(\W.*)?")
+MEAN = re.compile(r"(?i)(mean|average|avg)\W*")
 FOOT = 3  # summary rows stand among this many last rows
 ROUNDED_SUM, ROUNDED_MEAN = 1e-3, 0.05  # how far a printed figure may be off, as a share
 LONE_AMONG = 6  # in fewer rows, a class may well have only one
@@ -26,15 +26,17 @@ def refuse_totals(table: Table, values: Array) -> None:
     n = len(values)
     if n > FOOT and _holds_sums(values[-1], values[:-1], least=2):
         raise InputError(f"row {table.frame.index[-1]:,} is the total of the others; delete it.")
+    table.read_as_text(table.unparsed)
     for j in sorted(table.unparsed):
-        codes, cells = table.frame[j].factorize()
-        cells = cells.astype(str).str.strip()
-        is_total = cells.str.fullmatch(TOTAL)
-        for code in np.flatnonzero(is_total | cells.str.fullmatch(MEAN))[:MAX_CATEGORIES]:
-            i, *again = np.flatnonzero(codes == code)
+        codes, cells = table.distinct(j)
+        for code in sorted({*range(len(cells))[:JUDGED], *codes[-FOOT:]}):
+            is_total = TOTAL.fullmatch(cells[code])
+            if not (is_total or MEAN.fullmatch(cells[code])):
+                continue
+            i = int((codes == code).argmax())
             row, others = values[i], values[:i] if i else values[1:]
-            is_foot = i >= max(2, n - FOOT) and not again
-            if is_total[code]:
+            is_foot = i >= max(2, n - FOOT) and code not in codes[i + 1 :]
+            if is_total:
                 is_summary = (is_foot and cells[code].count(" ") < 2) or _holds_sums(row, others)
             else:
                 is_summary = is_foot and _most(np.isclose(row, others.mean(0), ROUNDED_MEAN), row)
@@ -72,12 +74,13 @@ def refuse_grouped_thousands(table: Table, columns: Iterable[int]) -> None:
     cells = (cell for row in table.layout.sample for cell in row.cells)
     has_point = any(re.fullmatch(r"-?\d*\.\d+", c) and not GROUPED.fullmatch(c) for c in cells)
     is_european = table.layout.dialect.separator == ";" and not has_point
+    dtypes = table.frame.dtypes.tolist()
     suspects = [
         j
         for j in columns
-        if all(map(GROUPED.fullmatch, first := table.sampled(j)))
+        if dtypes[j].kind == "f"
+        and all(map(GROUPED.fullmatch, first := table.sampled(j)))
         and (is_european or any("." not in cell for cell in first))
-        and table.frame[j].dtype.kind == "f"
         and (any("." in cell for cell in first) or (table.frame[j] % 1 > 0).any())
     ]
     table.read_as_text(suspects)
