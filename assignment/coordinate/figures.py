@@ -18,9 +18,7 @@ from descentmodels.solvers import SOLVERS
 MAX_POINTS = 500  # coordinates drawn in a panel
 MAX_HESSIAN = 1000  # coordinates; the local rates need a d x d matrix
 NEAR = 1e-6  # a gap at which F is as good as quadratic
-MAX_SHRINKING = (
-    100  # of the distance in a run near the optimum, which must stay well above rounding
-)
+MAX_SHRINKING = 100  # of the distance to the optimum, which must stay well above rounding
 LEAST_EIGENVALUE = 1e-14  # of a matrix whose diagonal is at most 1; below it lies rounding
 
 

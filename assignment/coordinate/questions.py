@@ -118,7 +118,7 @@ def all_rules(lab: Lab) -> Answer:
     figures.draw_curvatures(axes[1], L)
     why = lab.reference.explanation(lambda: figures.explain_rates(lab, axes[-1], L, randoms, rates))
     spread = f"The L_j run from {L.min():,.6g} to {L.max():,.6g}."
-    sentences = [*why, versus(greedy, cyclic), versus(free, cyclic), spread]
+    sentences = [*why, versus(free, cyclic), versus(greedy, cyclic), spread]
     return Answer(free or greedy, figure, sentences, shows=spread)
 
 

@@ -53,6 +53,8 @@ def steepest(lab: Lab, norm: float, beside: tuple[float, ...] = ()) -> Answer:
             middle.plot(*known.T, lw=1.3, ls="--", mfc="white", **style.look(curve.solver))
     middle.plot(*path(norm).T, **style.look(own.solver))
     draw_contours(middle)
+    if beside:
+        middle.set_title(f"{middle.get_title()}\ndashed: other norms{lab.reference.credit}")
     draw_gaps(right, [own, *others], "Convergence on the data")
     picked = (
         f"For g = ({g[0]:.3g}, {g[1]:.3g}) the direction is"
