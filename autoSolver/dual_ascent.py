@@ -34,11 +34,11 @@ def dual_ascent_steps(
 ) -> Generator[Step, None, tuple[Array, float]]:
     """Returns its last w and the passes spent once progress is slow."""
     data, y, lammy = problem.data, problem.y, problem.lammy
-    X, theta = by_rows(data.X), np.zeros((data.n, *start.shape[1:]))
+    X, theta = by_rows(data.single.X), np.zeros((data.n, *start.shape[1:]))
     w = np.zeros((data.d + 1, *start.shape[1:]))
     w[-1] = start[-1] * data.bias
-    ones = 0.1 * data.row_squares.mean() * data.bias / lammy  # the bias's column, squared, over λ
-    reach = data.row_squares / lammy + ones
+    ones = 0.02 * data.row_squares.mean() * data.bias / lammy  # the bias's column, squared, over λ
+    reach = 0.7 * (data.row_squares / lammy + ones)
     run = compiled(number_pass if w.ndim == 1 else softmax_pass)
     gaps: list[float] = []
     for passes in count(1):

@@ -63,6 +63,24 @@ class FastHessian(Hessian):
         H.flat[:: size + 1] = half.diagonal() + self.ridge[entries]
         return H
 
+    def importance(self) -> Array:
+        """Each row's curvature, as a multiple of the mean."""
+        D = self.curvature.diagonal
+        weight = D if D.ndim == 1 else D.sum(axis=1)
+        return weight / weight.mean()
+
+    def sample(self, chance: Array, rng: np.random.Generator) -> "FastHessian":
+        """An unbiased estimate that keeps each row with its own chance."""
+        data, kept = self.data, rng.random(len(chance), np.float32) < chance
+        if self.k == 1 and is_compiled(data):  # the kernels skip rows with no curvature
+            return FastHessian(data, self.curvature.weighted(kept / chance), self.ridge)
+        rows = np.flatnonzero(kept)
+        curvature = self.curvature.take(rows).weighted(1 / chance[rows])
+        return FastHessian(Data(data.X[rows], data.bias), curvature, self.ridge)
+
+    def single(self) -> "FastHessian":
+        return FastHessian(self.data.single, self.curvature.single(), self.ridge)
+
     def _with_ones(self, kernel: Callable[..., None], *arguments: Any) -> Array:
         """A kernel's sums over the columns and a column of ones, which only a bias keeps."""
         D = self.curvature.diagonal

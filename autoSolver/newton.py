@@ -1,87 +1,132 @@
-"""Newton's method, for smooth problems.
-
-A small problem factors the exact Hessian. A large one solves roughly, by conjugate gradients in
-float32, and turns to the exact solve only if that makes poor progress.
-"""
+"""Newton's method, for smooth problems: damped where steps fail, and as exact as pays."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from autoSolver.rough import RoughSolver
-from autoSolver.search import Progress, point_at, search
-from descentcore.arrays import Array, dense, length
+from autoSolver.directions import Directions, Goal
+from autoSolver.kernels import FastHessian
+from autoSolver.preconditioners import ELEMENTWISE, product_cost
+from autoSolver.search import Point, Progress, point_at, search
+from descentcore.algebra import cholesky
+from descentcore.arrays import EPS, Array, dense, dot
 from descentcore.driver import Step
-from descentcore.hessian import BLOCK, DIRECT_LIMIT, Hessian
-from descentcore.losses import Squares
+from descentcore.hessian import DIRECT_LIMIT
+from descentcore.losses import Curvature, Squares
 from descentcore.problem import Data, Problem
 
-SMALL = 5e6  # flops up to which the exact Hessian is the cheapest
-ROUGH_STEPS = 60
+AIM = 1e-6  # the default tol: a solve stops there if the fit may, and goes on if it did not
+FORCING = 0.05, 0.3  # the least and most of its residual that a solve leaves, far from the end
+PATIENCE = 60  # slow steps, before the next more careful way is tried
+QUADRATIC_PATIENCE = 6  # one exact step would do
+WIDE = 1.2  # columns per row, from which the row space is worth finding
+MOST_BASIS = 4 * DIRECT_LIMIT**2  # the entries of its basis, for sparse data: 200 MB
 
 
 def newton_steps(
     problem: Problem, w: Array, passes: float, rng: np.random.Generator
 ) -> Iterator[Step]:
     data, at, progress = problem.data, point_at(problem, w), Progress(problem)
-    quadratic = isinstance(problem.loss, Squares)  # its Hessian is factored only once
-    small = (data.n + w.size) * w.size**2 <= SMALL
-    exact = small or (quadratic and w.size <= (300 if problem.lammy else DIRECT_LIMIT))
-    patience = ROUGH_STEPS // 5 if quadratic else ROUGH_STEPS
-    # A quadratic's model is exact, so cutting conjugate gradients short only loses their memory.
-    rough = RoughSolver(rng, limit=4000 if quadratic and not _is_wide(problem) else 250)
-    solve, decrement, dual = None, np.inf, None
-    while True:
+    quadratic = isinstance(problem.loss, Squares)
+    hessian = FastHessian(data, _curvature(problem, at, 0.0), problem.lammies)
+    directions, row_space = Directions(hessian, quadratic, rng), _row_space_cost(problem)
+    decrement, damping, dual, aim = np.inf, 0.0, None, AIM
+    while row_space > directions.budget:
         g = data.recall(Data.gradient, at.slopes) + problem.lammies * at.w
         passes += 1
-        if exact:
-            guess = 10 * decrement  # a step to spare is cheap here, and doubles w's digits
-        elif problem.lammy:
-            guess = length(g) ** 2 / (2 * problem.lammy)
-        else:
-            guess = decrement * (1e12 if quadratic else 1)  # least squares is owed every digit
-        yield Step(at.w, at.f, passes, guess=guess, dual=dual)
+        # The gap that the slopes prove; the slopes that an exact step predicted prove more.
+        guess = dot(g, g) / (2 * problem.lammy) if problem.lammy else np.inf
+        foreseen = _foreseen_gap(problem, at, decrement, dual)
+        yield Step(
+            at.w, at.f, passes, guess=min(guess, foreseen), dual=dual if foreseen < guess else None
+        )
 
-        curvature = problem.loss.second_derivative(at.slopes, problem.y)
-        hessian = Hessian(data, curvature, problem.lammies)
-        if exact:
-            if not (solve and quadratic and w.size <= DIRECT_LIMIT):
-                solve = hessian.solver(tol=min(1e-3, max(1e-13, decrement / (at.f or 1))))
-            step = -solve(g)
-        else:
-            tol = 1e-4 if quadratic else min(0.3, max(0.05, (decrement / at.f) ** 0.25))
-            step = -rough.solve(hessian, g, tol)
+        if min(guess, foreseen) <= aim * at.f:  # and yet the fit goes on
+            aim *= AIM
+        share = float(np.clip((decrement / (at.f or 1)) ** 0.25, *FORCING))
+        goal = Goal(
+            share, problem.lammy * aim * at.f, np.inf if quadratic else aim**0.5 * at.f / 10
+        )
+        direction = directions.solve(hessian, g, goal)
+        step, passes = -direction.x, passes + direction.passes
         if step.ndim == 2:  # softmax's optimum has rows that sum to zero
             step -= step.mean(axis=1, keepdims=True)
-        passes += hessian.passes
 
-        change, decrement = data.scores(step) if exact else None, abs(float(np.vdot(g, step)))
-        dual = None if change is None else at.slopes + curvature.times(change)
+        decrement, change, dual = abs(dot(g, step)), None, None
+        if direction.curvature is not None:
+            change = data.scores(step)
+            dual = at.slopes + direction.curvature.times(change)
         before, at = at, search(problem, at, step, change, -decrement)
+        if at.length < 1:
+            damping = max(2 * damping, (before.f - at.f) / at.z.size)
+        else:
+            damping = min(damping / 2, 10 * decrement / at.z.size)
+        if not quadratic:
+            hessian = FastHessian(data, _curvature(problem, at, damping), problem.lammies)
+
         stalled = progress.stalled(before, at, decrement)
-        if exact and (stalled or (quadratic and progress.steps > ROUGH_STEPS)):
-            return
-        if not exact and (stalled or rough.struggling or progress.steps > patience):
-            if _is_wide(problem):
-                yield from _in_row_space(problem, at.w, passes, rng)
+        if stalled or progress.steps > (QUADRATIC_PATIENCE if quadratic else PATIENCE):
+            if row_space < np.inf:
+                break
+            if not directions.take_care(stalled) and (
+                stalled or (quadratic and direction.is_exact)
+            ):
                 return
-            exact, progress = True, Progress(problem)
+            progress = Progress(problem)
+    yield from _in_row_space(problem, at.w, passes, rng)
 
 
-def _is_wide(problem: Problem) -> bool:
-    data = problem.data
-    fits = data.n <= DIRECT_LIMIT and (not data.is_sparse or data.n * data.d <= 10 * BLOCK)
-    return problem.lammy > 0 and data.d > 1.2 * data.n and fits
+def _foreseen_gap(problem: Problem, at: Point, decrement: float, dual: Array | None) -> float:
+    if problem.lammy and dual is None:
+        return np.inf
+    if isinstance(problem.loss, Squares):
+        return 0.0 if problem.lammy else decrement / EPS**0.75  # least squares is owed every digit
+    return decrement * min(1, 100 * decrement / (at.f or 1)) if problem.lammy else decrement
+
+
+def _curvature(problem: Problem, at: Point, damping: float) -> Curvature:
+    """The loss's curvature, and `damping` times about that of a log barrier on each margin.
+
+    An example classed with confidence has no curvature, so an undamped step may throw it far
+    across the boundary. The barrier is a trust region: a margin moves in proportion to its size.
+    """
+    loss, slopes = problem.loss, at.slopes
+    if damping and not isinstance(loss, Squares):
+        margins = at.z if at.z.ndim == 1 else at.z - at.z.max(axis=1, keepdims=True)
+        softened = loss.evaluate(2 * np.copysign(np.log1p(np.abs(margins)), margins), problem.y)[1]
+        slopes = slopes + min(damping, 1) * (softened - slopes)
+    return loss.second_derivative(slopes, problem.y)
+
+
+def _row_space_cost(problem: Problem) -> float:
+    """In products; infinite where `_in_row_space` does not apply."""
+    data, n = problem.data, problem.data.n
+    fits = n <= DIRECT_LIMIT and (not data.is_sparse or n * data.d <= MOST_BASIS)
+    if not (problem.lammy and data.d > WIDE * n and fits):
+        return np.inf
+    flops = n * data.d * (3 * n + ELEMENTWISE) + 4 * n**3
+    return flops / product_cost(data, int(np.prod(problem.shape[1:])))
 
 
 def _in_row_space(
     problem: Problem, w: Array, passes: float, rng: np.random.Generator
 ) -> Iterator[Step]:
     """With an L2 penalty the optimum is a mix of X's rows, so n unknowns can stand for d."""
-    data = problem.data
-    order = np.argsort(-data.norms[: data.d])  # longest first, or QR would blur the short ones
-    Q, R = np.linalg.qr(dense(data.X)[:, order].T)
-    Q = Q[np.argsort(order)]
+    data, passes = problem.data, passes + _row_space_cost(problem)
+    Q, R = _row_basis(data)
     u = np.concatenate([Q.T @ w[: data.d], w[data.d :]])
-    for step in newton_steps(problem.on(Data(R.T, data.bias)), u, passes + data.n, rng):
+    for step in newton_steps(problem.on(Data(R.T, data.bias)), u, passes, rng):
         yield step._replace(w=np.concatenate([Q @ step.w[: data.n], step.w[data.n :]]))
+
+
+def _row_basis(data: Data) -> tuple[Array, Array]:
+    """Xᵀ = QR: by Cholesky if that leaves Q orthogonal to half its digits, else by reflections."""
+    X = dense(data.X)
+    R = cholesky(X @ X.T)
+    if R is not None:
+        inverse = np.linalg.inv(R)
+        if dot(R, R) * dot(inverse, inverse) < EPS**-0.5:
+            return (inverse.T @ X).T, R
+    order = np.argsort(-data.norms[: data.d])  # longest first, or QR would blur the short ones
+    Q, R = np.linalg.qr(X[:, order].T)
+    return Q[np.argsort(order)], R

@@ -12,6 +12,7 @@ class Point(NamedTuple):
     z: Array  # the scores
     f: float
     slopes: Array
+    length: float = 1.0  # of the step that led here, as a share of the one proposed
 
 
 def point_at(problem: Problem, w: Array, z: Array | None = None) -> Point:
@@ -33,7 +34,7 @@ def search(
     while not new.f - at.f <= ARMIJO * t * predicted + 16 * EPS * at.f:
         t /= 2  # no parabola: where a class flips, F rises like a wall
         if t < 1e-20:
-            return at
+            return at._replace(length=0.0)
         new = point_at(problem, at.w + t * step, at.z + t * change)
     # A parabola gives half of what is promised. More means that the curvature is fading, as it
     # does while classes move apart, and that a longer step is better, unless it undoes a zero.
@@ -43,7 +44,7 @@ def search(
         if not further.f < new.f:
             break
         new, t = further, 2 * t
-    return new
+    return new._replace(length=t)
 
 
 class Progress:

@@ -6,6 +6,10 @@ For any θ, a number per score, and v = Xᵀθ, weak duality gives
 
 Both brackets vanish at the optimum when θ holds the loss's slopes. Elsewhere θ must be adjusted
 to keep r* finite: it sums to zero with a bias, and Xᵀθ = 0 with no penalty.
+
+v is known only up to rounding, and that doubt is paid for in one of two ways. The penalty pays
+if v is taken at its worst. Where the penalty is too weak for that, the loss pays: some θ close by
+has exactly the v that is wanted, and the Hessian says how close.
 """
 
 import math
@@ -15,60 +19,142 @@ import numpy as np
 
 from descentcore.arrays import EPS, Array, length, per_row
 from descentcore.driver import Reading, Result, Step, drive
-from descentcore.hessian import Hessian
+from descentcore.hessian import DIRECT_LIMIT, Hessian
 from descentcore.losses import Squares
 from descentcore.problem import Data, Problem
-from descentcore.separation import is_separable
+from descentcore.separation import has_separating_column, is_separable
+
+MARGIN = 1e-3  # an error below this share of the gap that is wanted is not worth more work
+REFINEMENTS = 3  # of a Newton step; the later ones remove the first one's rounding
+SUMMING = 32 * EPS  # the relative rounding in F and in the brackets' sums
+FIRST_CHECK = 10  # passes. A certificate costs about 3, so checks come this far apart,
+CHECK_GROWTH = 0.2  # or after this share of the work so far
+MOST_DOUBT = 0.1  # a class more probable than this is not being separated from its example
 
 
 class ConvergenceWarning(UserWarning):
     """A fit ended without a certificate."""
 
 
-def certify(problem: Problem, w: Array, theta: Array | None = None) -> tuple[float, float]:
-    """F(w) and a bound on F(w) - F*. `theta` is a dual point to try in place of the slopes."""
-    data = problem.data.centred
-    problem, uncentred, w = problem.on(data), w, data.shift_bias(w, +1)
-    z = data.recall(Data.scores, w)
-    loss, slopes = problem.loss.evaluate(z, problem.y)
-    f = loss + problem.penalty.value(w)
-    if not math.isfinite(f):
-        return f, math.inf
-    if theta is None:
-        theta = slopes if problem.lammy else _newton_corrected(problem, slopes)
-    size = length(theta)
-    if data.bias and problem.lammy and np.abs(theta.sum(axis=0)).max() > data.noise[-1] * size:
-        theta = _balanced(problem, theta)
-    if theta is not slopes:
-        theta = problem.loss.feasible(theta, problem.y)
-        size = length(theta)
+def certify(
+    problem: Problem, w: Array, theta: Array | None = None, tol: float = 0.0
+) -> tuple[float, float]:
+    """F(w) and a bound on F(w) - F*, which is tightened only while it is above tol F.
 
-    # v cannot be known more finely than rounding allows, so a miss below that is forgiven.
-    v = data.recall(Data.gradient, theta)
-    wanted = problem.penalty.subgradient(w, v)
-    miss, noise = v + wanted, per_row(data.noise, w) * size
-    v = np.where(np.abs(miss) <= noise, -wanted, v)
-
-    scale, gap = problem.penalty.gap(w, v)
-    if scale < 1 or theta is not slopes:
-        gap += problem.loss.gap(z, problem.y, loss, scale * theta)
-    score_error = EPS * length(data.raw_norms @ np.abs(uncentred.reshape(len(w), -1)))
-    curvature = 1.0 if isinstance(problem.loss, Squares) else min(0.5, 2 * size)
-    # What was forgiven costs its product with w - w*, for which a thousandth more is allowed.
-    gap = 1.001 * max(gap, 0.0) + curvature * score_error**2 + 32 * EPS * f
-    return f, gap if gap < f else f  # F* ≥ 0, so F itself is a bound
-
-
-def _newton_corrected(problem: Problem, slopes: Array) -> Array:
-    """The slopes that a Newton step predicts, for which Xᵀθ = 0."""
-    data, curvature = problem.data, problem.loss.second_derivative(slopes, problem.y)
-    solve, theta = Hessian(data, curvature).solver(), slopes
-    for _ in range(3):  # the later rounds remove the first one's rounding
-        v = data.gradient(theta)
-        if (np.abs(v) <= per_row(data.noise, v) * length(theta)).all():
+    `theta` is a dual point to try in place of the slopes.
+    """
+    point = _Point(problem, w, tol)
+    if not math.isfinite(point.f):
+        return point.f, math.inf
+    gap = point.f  # as F* ≥ 0
+    for bound in point.bounds(point.slopes if theta is None else theta):
+        gap = min(gap, bound)  # in this order, a NaN is ignored
+        if gap <= point.wanted:
             break
-        theta = theta - curvature.times(data.scores(solve(v)))
-    return theta
+    return point.f, gap
+
+
+class _Point:
+    """w on centred data, with its scores and objective."""
+
+    def __init__(self, problem: Problem, w: Array, tol: float) -> None:
+        self.data = data = problem.data.centred
+        self.problem, self.w = problem.on(data), data.shift_bias(w, +1)
+        # The lengths of the terms that add up to the scores, which may cancel.
+        terms = length(data.raw_norms @ np.abs(w.reshape(len(w), -1)))
+        self._evaluate(data.recall(Data.scores, self.w), EPS * terms)
+        if self.blur > MARGIN * tol * self.f:
+            z = problem.data.precise_scores(w)
+            self._evaluate(z, float(np.finfo(np.longdouble).eps) * terms + EPS * length(z))
+        self.wanted = max(tol * self.f, self.blur, SUMMING * self.f)
+
+    def _evaluate(self, z: Array, error: float) -> None:
+        self.z, (self.loss, self.slopes) = z, self.problem.loss.evaluate(z, self.problem.y)
+        self.f, size = self.loss + self.problem.penalty.value(self.w), length(self.slopes)
+        curvature = 1.0 if isinstance(self.problem.loss, Squares) else min(0.5, 2 * size)
+        # What an error of this length, spread over the rows, can do to F.
+        self.blur = 2 * size * error / self.data.n**0.5 + curvature * error**2
+
+    def bounds(self, theta: Array) -> Iterator[float]:
+        """Bounds on F - F*, the cheapest first."""
+        problem, data, lammy = self.problem, self.data, self.problem.lammy
+        if not lammy:
+            yield self._by_loss(theta, np.arange(len(self.w)), problem.lammies)
+            return
+        if data.bias and np.abs(theta.sum(axis=0)).max() > data.noise[-1] * length(theta):
+            theta = _balanced(problem, theta)
+        if theta is not self.slopes:
+            theta = problem.loss.feasible(theta, problem.y)
+        v = data.recall(Data.gradient, theta)
+        noise = per_row(data.noise, v) * length(theta)
+        yield self._gap(theta, v, noise, np.arange(data.d, len(v)), self.w)
+
+        # Roughly what each column's rounding cost, if it were as bad in all.
+        noise = noise.ravel()
+        if problem.is_smooth:
+            cost = noise**2 * v.size / lammy
+        else:
+            cost = noise * np.abs(self.w).sum() + (noise / lammy) ** 2 * self.f
+        for share in MARGIN, MARGIN**3:
+            dear = np.flatnonzero(cost[: data.d] > share * self.wanted)
+            dear = np.sort(dear[np.argsort(-noise[dear])][: DIRECT_LIMIT * len(v) // v.size])
+            if not len(dear):
+                return
+            held = np.append(dear, np.arange(data.d, len(v)))
+            if problem.is_smooth:
+                yield self._by_loss(theta, held, problem.lammies[held])
+            # A tiny ridge only blurs the break between dependent columns and the others.
+            yield self._by_loss(theta, held, 0 * problem.lammies[held])
+
+    def _by_loss(self, theta: Array, held: Array, ridge: Array) -> float:
+        """The bound in which the loss pays for the rounding in the rows `held` of v."""
+        problem, data, w = self.problem, self.data, self.w.copy()
+        loss, y, columns = problem.loss, problem.y, data.columns(held[held < data.d])
+        if not isinstance(loss, Squares):  # too small to matter, but they would weaken H
+            theta = np.where(np.abs(theta) < SUMMING * self.f / theta.size, 0, theta)
+        theta = loss.feasible(theta, y)
+        curvature = loss.second_derivative(theta, y)
+        solve = Hessian(columns, curvature, ridge).solver()
+        for _ in range(REFINEMENTS if problem.is_smooth else 0):
+            miss = columns.gradient(theta) + problem.lammies[held] * w[held]
+            if (np.abs(miss) <= per_row(columns.noise, miss) * length(theta)).all():
+                break
+            step = solve(miss)
+            theta, w[held] = theta - curvature.times(columns.scores(step)), w[held] - step
+        theta = loss.feasible(theta, y)
+        v = data.gradient(theta)
+        noise = np.broadcast_to(per_row(data.noise, v) * length(theta), v.shape)
+        reach = solve.reach(2 * noise[held])  # the miss that is forgiven, and the rounding in it
+        if len(held) < len(v):  # moving θ moves the other rows too
+            noise = noise.copy()
+            others = np.setdiff1d(np.arange(len(v)), held)
+            noise[others] += reach * np.sqrt(Hessian(data, curvature).diagonal()[others])
+        gap = self._gap(theta, v, noise, held, w)
+        if problem.lammy:  # along dependent columns the loss is flat, and only r can fall
+            flat = np.zeros(v.shape, bool)
+            flat[held] = solve.dependent.reshape(v[held].shape)
+            fall = 2 * noise[flat].max(initial=0) * np.abs(self.w[flat]).sum()
+            gap += min(fall, problem.penalty.value(self.w * flat))
+        return (gap**0.5 + reach / 2**0.5) ** 2
+
+    def _gap(self, theta: Array, v: Array, noise: Array, held: Array, goal: Array) -> float:
+        """The two brackets with v at its worst, except that rounding is forgiven in rows `held`.
+
+        There v is wanted as it would be at an optimal `goal`. The bias's row needs no other
+        payment: a single column is perfectly conditioned.
+        """
+        problem = self.problem
+        miss = v + problem.penalty.subgradient(goal, v)
+        worst = v + np.copysign(noise, miss if problem.is_smooth else v)
+        ideal = -problem.penalty.subgradient(goal, v)[held]
+        worst[held] = np.where(np.abs(miss[held]) <= noise[held], ideal, worst[held])
+        scale, gap = problem.penalty.gap(self.w, worst)
+        if not problem.is_smooth:  # the worst v for the scale is the best for vᵀw
+            doubt = np.abs(self.w * noise)
+            gap += 2 * (doubt.sum() - doubt[held].sum())
+        if scale < 1 or theta is not self.slopes:
+            gap += problem.loss.gap(self.z, problem.y, self.loss, scale * theta)
+        return max(gap, 0.0) + self.blur + SUMMING * self.f
 
 
 def _balanced(problem: Problem, theta: Array) -> Array:
@@ -78,7 +164,7 @@ def _balanced(problem: Problem, theta: Array) -> Array:
         return theta - curvature.diagonal * (theta.sum() / (curvature.diagonal.sum() or 1.0))
     H = -curvature.P.T @ curvature.P
     np.fill_diagonal(H, curvature.diagonal.sum(axis=0))
-    shift = np.linalg.lstsq(np.nan_to_num(H), theta.sum(axis=0), rcond=1e-14)[0]
+    shift = np.linalg.lstsq(np.nan_to_num(H), theta.sum(axis=0), rcond=SUMMING)[0]
     return theta - curvature.times(np.broadcast_to(shift, theta.shape))
 
 
@@ -86,21 +172,26 @@ def solve(problem: Problem, steps: Iterator[Step], tol: float, max_passes: float
     """Run a method until F - F* ≤ tol max(F, ε F(0)) is proved, or it can go no further."""
     may_separate = problem.lammy == 0 and not isinstance(problem.loss, Squares)
     separating = math.log(2) if may_separate else 0.0  # below it, every example is classed right
+    separable: bool | None = may_separate and has_separating_column(problem)
     known = problem.loss.at_zero(problem.y)  # the latest F, for steps that come without one
-    floor, due = EPS * known, 10.0
+    floor, due = EPS * known, float(FIRST_CHECK)
 
     def judge(step: Step, is_last: bool) -> Reading | None:
         nonlocal due, known
         if step.f is not None and step.f < separating:
             return Reading(step.f, True, step.f)
-        if step.guess is None:  # certify now and then: it costs about 3 passes
+        if step.guess is None:
             worth_trying = step.passes >= due
         else:
             worth_trying = step.guess <= tol * max(known if step.f is None else step.f, floor)
+            if worth_trying and separable and step.f is not None:
+                return Reading(
+                    step.f, True, step.f
+                )  # there is nothing to prove
         if not (worth_trying or is_last):
             return None if step.f is None else Reading(step.f)
-        due = step.passes + max(10, step.passes // 5)
-        f, gap = certify(problem, step.w, step.dual)
+        due = step.passes + max(FIRST_CHECK, CHECK_GROWTH * step.passes)
+        f, gap = certify(problem, step.w, step.dual, tol)
         known = f
         return Reading(f, gap <= tol * max(f, floor) or f < separating, gap)
 
@@ -108,8 +199,8 @@ def solve(problem: Problem, steps: Iterator[Step], tol: float, max_passes: float
     if result.gap is None:  # it diverged after a step that was not certified
         result.gap = result.f
     if may_separate and result.outcome != "diverged":
-        doubt = 2 * result.gap if result.converged else min(2 * result.gap, 0.1)
-        separable = result.f < separating or is_separable(problem, result.w, doubt)
+        doubt = 2 * result.gap if result.converged else min(2 * result.gap, MOST_DOUBT)
+        separable = separable or result.f < separating or is_separable(problem, result.w, doubt)
         if separable:
             result.outcome = "no optimum"
         elif separable is None and result.converged:
@@ -126,7 +217,8 @@ def explain(result: Result) -> str:
         )
     why = {
         "budget": "the budget ran out (see maxPasses)",
-        "stalled": "rounding stopped its progress",
+        "stalled": "rounding stopped its progress. Nearly dependent columns do this, such as powers"
+        " of a number far from zero: centre and scale it before taking powers, or drop some columns",
         "diverged": "the solver diverged",
     }[result.outcome]
     return (

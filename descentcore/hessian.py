@@ -1,22 +1,20 @@
 """The Hessian XᵀDX + λI of a smooth problem, and ways to solve with it."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import TypeAlias
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg.blas import dtrsv
-from scipy.linalg.lapack import dpocon
 
-from descentcore.arrays import EPS, Array, Matrix, dense, per_row, scale_rows, squared
+from descentcore.algebra import Inverse, Operator, conjugate_gradient, triangular
+from descentcore.algebra import cholesky_solve as cholesky_solve
+from descentcore.algebra import damped_solver as damped_solver
+from descentcore.arrays import EPS, Array, Matrix, dense, dot, length, per_row, scale_rows, squared
 from descentcore.losses import Curvature
-from descentcore.problem import Data
+from descentcore.problem import BLOCK, Data
 
-Operator: TypeAlias = Callable[[Array], Array]
-
-DIRECT_LIMIT = 2500  # the most unknowns for which a matrix is written out
-BLOCK = 1 << 21  # entries handled at once, so that X is never copied whole
+DIRECT_LIMIT = 2500  # the most unknowns for which a matrix is written out: 50 MB, a few times over
+FULL_ENOUGH = 0.05  # the share of non-zeros from which a dense Gram matrix is the faster
 
 
 class Hessian:
@@ -38,7 +36,9 @@ class Hessian:
     def diagonal(self) -> Array:
         self.passes += 0.5
         D = self.curvature.diagonal
-        total = sum(squared(X).T @ part.diagonal for X, part in self._blocks(self.shape[0]))
+        total = sum(squared(X).T @ part.diagonal for X, part in self._blocks(1))
+        if self.data.bias:
+            total = np.concatenate([total, D.sum(axis=0, keepdims=True)])
         return total + per_row(self.ridge, D)
 
     def in_products(self, flops: float) -> float:
@@ -51,26 +51,17 @@ class Hessian:
         return Hessian(self.data.single, self.curvature.single(), self.ridge)
 
     def matrix(self, entries: Array | None = None) -> Array:
-        """The Hessian written out, whole or for some entries of w."""
+        """The Hessian written out, whole or for some entries of w, in increasing order."""
         features, classes = np.divmod(np.arange(self.size) if entries is None else entries, self.k)
         self.passes += len(features) ** 2 / (4 * self.size)
-        if self.k == 1 and not self.data.is_sparse and (self.curvature.diagonal == 1).all():
-            H = self.data.gram.copy()
-            H.flat[:: len(H) + 1] += self.ridge
-            return H if len(features) == len(H) else H[features[:, None], features]
-        H = np.zeros((len(features), len(features)))
-        for X, part in self._blocks(len(features)):
-            if part.P is None:
-                H += gram(X if len(features) == self.size else X[:, entries], part.diagonal)
-                continue
-            columns = np.ascontiguousarray(dense(X).T)
-            A = columns[features]
-            A *= (part.P.T if part.weights is None else part.P.T * np.sqrt(part.weights))[classes]
-            across = A @ A.T
-            for c in range(self.k):  # p(1 - p) directly, as p - p² would lose its digits
-                same = np.flatnonzero(classes == c)
-                across[same[:, None], same] = -gram(columns[features[same]].T, part.diagonal[:, c])
-            H -= across
+        if self.k > 1:
+            H = sum(self._across(*block, features, classes) for block in self._blocks(len(classes)))
+        elif not self.data.is_sparse and (self.curvature.diagonal == 1).all():
+            H = self.data.gram[features[:, None], features]
+        else:
+            blocks = self._blocks(len(features))
+            H = sum(gram(self._scaled(X, features, part.diagonal**0.5)) for X, part in blocks)
+        H = np.asarray(H, float)
         H.flat[:: len(H) + 1] += self.ridge[features]
         return H
 
@@ -80,142 +71,137 @@ class Hessian:
         features, classes = np.divmod(entries, self.k)
         self.passes += len(entries) ** 2 * self.k / (2 * self.size)
         R = np.diag(np.sqrt(self.ridge[features]))
-        for X, part in self._blocks(len(entries) * self.k, densified=True):
+        for X, part in self._blocks(len(entries)):
+            rows = dense(self._scaled(X, features, np.ones(X.shape[0])))
             if part.P is None:
-                rows = scale_rows(dense(X)[:, features], np.sqrt(part.diagonal))
-            else:
-                B = np.sqrt(part.P)[:, :, None] * (np.eye(self.k) - part.P[:, None, :])
-                rows = (B[:, :, classes] * dense(X)[:, None, features]).reshape(-1, len(entries))
-            R = triangular(np.vstack([rows, R]))
+                R = triangular(np.vstack([scale_rows(rows, np.sqrt(part.diagonal)), R]))
+                continue
+            for c in range(self.k):  # diag(p) - p pᵀ = Σ_c p_c (e_c - p)(e_c - p)ᵀ
+                B = np.sqrt(part.P[:, [c]]) * ((classes == c) - part.P[:, classes])
+                R = triangular(np.vstack([B * rows, R]))
         return R
 
-    def inverse(self) -> "Inverse":
+    def inverse(self) -> Inverse:
         """A direct solver that is as careful as the conditioning demands."""
-        H = self.matrix()
-        shifts = self.shifts(H)
-        if shifts is not None:
-            H += shifts.T @ shifts
-        return Inverse(
-            H,
-            lambda: self.root() if shifts is None else np.vstack([self.root(), shifts]),
-            self.data.coarseness.repeat(self.k),
-        )
-
-    def shifts(self, H: Array) -> Array | None:
-        """Softmax ignores a shift of all classes alike; these rows of a root give it curvature."""
+        H, coarseness = self.matrix(), self.data.coarseness.repeat(self.k)
         if self.k == 1:
-            return None
+            return Inverse(H, self.root, coarseness)
+        shifts = self.shifts(H)
+        H += shifts.T @ shifts
+        return Inverse(H, lambda: np.vstack([self.root(), shifts]), coarseness)
+
+    def shifts(self, H: Array) -> Array:
+        """Softmax ignores a shift of all classes alike; these rows of a root give it curvature."""
         typical = H.diagonal().reshape(self.shape).mean(axis=1) / self.k
         return np.diag(np.sqrt(typical)).repeat(self.k, axis=1)
 
-    def solver(self, tol: float = 1e-13) -> Operator:
-        """g -> H⁻¹g: directly, or for a large H by iterating to `tol`."""
-        if self.size <= DIRECT_LIMIT:
-            return self.inverse()
-        scale = self.diagonal()
-        scale[scale == 0] = 1
-        return lambda g: conjugate_gradient(self.times, g, lambda r: r / scale, tol, 4000)
+    def solver(self) -> "Inverse | Iterated":
+        """g -> H⁻¹g, to the last digits."""
+        return self.inverse() if self.size <= DIRECT_LIMIT else Iterated(self)
 
-    def _blocks(self, width: int, densified: bool = False) -> Iterator[tuple[Matrix, Curvature]]:
-        n = self.data.n
-        if self.data.is_sparse and self.k == 1 and not densified:
-            width = self.data.size // n + 1
-        height = max(BLOCK // width, min(width, DIRECT_LIMIT))
-        if n <= height:
-            yield self.data.written_out, self.curvature
+    def _across(self, X: Matrix, part: Curvature, features: Array, classes: Array) -> Array:
+        """Some rows' share of a softmax Hessian."""
+        distinct, places = np.unique(features, return_inverse=True)
+        columns = dense(self._scaled(X, distinct, np.ones(X.shape[0], X.dtype))).T.copy()
+        A = columns[places]
+        A *= (part.P.T if part.weights is None else part.P.T * np.sqrt(part.weights))[classes]
+        H, roots = -(A @ A.T), np.sqrt(part.diagonal.T)
+        for c in range(self.k):  # p(1 - p) directly, as p - p² would lose its digits
+            same = np.flatnonzero(classes == c)
+            H[same[:, None], same] = gram((columns[places[same]] * roots[c]).T)
+        return H
+
+    def _scaled(self, X: Matrix, features: Array, factors: Array) -> Matrix:
+        """These columns of some rows, each row times its factor. Column d is the bias's ones."""
+        stored = features[features < self.data.d]
+        if len(stored) != self.data.d or (stored[1:] == stored[:-1]).any():
+            X = X[:, stored]
+        ones = np.broadcast_to(factors[:, None], (len(factors), len(features) - len(stored)))
+        if sparse.issparse(X):
+            return sparse.hstack([scale_rows(X, factors), sparse.csr_array(ones)], "csr")
+        A = np.empty_like(X, shape=(len(X), len(features)))
+        np.multiply(X, factors[:, None], out=A[:, : len(stored)])
+        A[:, len(stored) :] = ones
+        return A
+
+    def _blocks(self, width: int) -> Iterator[tuple[Matrix, Curvature]]:
+        """X's rows and their curvature, in blocks at least as tall as the matrix they add to."""
+        data = self.data
+        height = max(BLOCK // max(width, data.size // data.n, 1), min(4 * width, DIRECT_LIMIT))
+        if data.n <= height:
+            yield data.X, self.curvature
             return
-        for start in range(0, n, height):
+        X = data.X.tocsr() if data.is_sparse else data.X
+        for start in range(0, data.n, height):
             rows = slice(start, start + height)
-            yield self.data.rows(rows), self.curvature.take(rows)
+            yield X[rows], self.curvature.take(rows)
 
 
-def gram(X: Matrix, weights: Array) -> Array:
-    """Xᵀ diag(weights) X."""
-    A = scale_rows(X, np.sqrt(weights))
-    if sparse.issparse(A) and A.nnz > 0.05 * A.shape[0] * A.shape[1]:
-        A = A.toarray()  # one block only, and BLAS is then faster
+def gram(A: Matrix) -> Array:
+    """AᵀA, written out."""
+    if sparse.issparse(A) and A.nnz > FULL_ENOUGH * A.shape[0] * A.shape[1]:
+        A = A.toarray()
     return dense(A.T @ A)
 
 
-class Inverse:
-    """Solves Hx = g. Directions that only rounding tells apart from null are left out.
+def with_head(diagonal: Array, head: Array, solve: Callable[[Array], Array]) -> Operator:
+    """A preconditioner that uses `solve` for the rows `head` of w, and divides the others."""
+    scale = np.divide(1, diagonal, out=np.zeros(diagonal.shape), where=diagonal > 0)
 
-    It uses Cholesky if H is well conditioned in units that make its diagonal 1, and else the SVD
-    of `root()`. `coarseness` is each unknown's relative rounding in the data, in units of ε.
-    """
+    def precondition(r: Array) -> Array:
+        x = r * scale
+        x[head] = solve(r[head])
+        return x
 
-    def __init__(self, H: Array, root: Callable[[], Array], coarseness: Array) -> None:
-        size = np.sqrt(H.diagonal())
-        self.flat = size == 0
-        self.scale = 1 / (size + self.flat)
-        H = H * self.scale * self.scale[:, None]
-        H[self.flat, self.flat] = 1
-        self.factor = cholesky(H)
-        least = max(1e-10, len(H) * (8 * EPS * coarseness.max()) ** 2)
-        if self.factor is not None and dpocon(self.factor, 1.0)[0] > least:
-            self.null = np.eye(len(H))[:, self.flat] if self.flat.any() else H[:, :0]
-            return
-        self.factor = None
-        self.scale /= coarseness  # now every column is rounded alike
-        _, sigma, Vt = np.linalg.svd(np.nan_to_num(root() * self.scale), full_matrices=False)
-        real = sigma > 8 * EPS * max(1, sigma[0])
-        self.half = Vt[real] / sigma[real, None] * self.scale * ~self.flat
-        self.null = Vt[~real].T
+    return precondition
+
+
+class Iterated:
+    """`Inverse` for an H too large to write out: conjugate gradients, to the last digits."""
+
+    HEAD = 200  # the weights of the fullest columns, where raw units are, get a direct solve
+    ROUNDS = 3  # each solves for what the last left over
+    TOL = EPS**0.5  # so two rounds reach rounding
+    MOST_STEPS = 2000
+
+    def __init__(self, hessian: Hessian) -> None:
+        self.hessian, data = hessian, hessian.data
+        self.head = data.fullest(self.HEAD // hessian.k + 1)
+        columns = data.columns(self.head[self.head < data.d])
+        self.of_head = Hessian(columns, hessian.curvature, hessian.ridge[self.head]).inverse()
+        diagonal = hessian.diagonal()
+        self.lengths = np.sqrt(diagonal)
+        self.scale = np.divide(1, self.lengths, out=np.zeros(hessian.shape), where=diagonal > 0)
+        self.precondition = with_head(diagonal, self.head, self.of_head)
 
     def __call__(self, g: Array) -> Array:
-        if self.factor is None:
-            return (self.half @ g.ravel() @ self.half).reshape(g.shape)
-        x = cholesky_solve(self.factor, self.scale * g.ravel())
-        return (x * self.scale * ~self.flat).reshape(g.shape)
+        times = self.hessian.times
+        return conjugate_gradient(times, g, self.precondition, self.TOL, self.MOST_STEPS)
 
-
-def cholesky(H: Array) -> Array | None:
-    """The upper factor, or None if H is not positive definite."""
-    # numpy's, because scipy's BLAS has threads of its own that would fight numpy's for the cores.
-    try:
-        return np.linalg.cholesky(H).T
-    except np.linalg.LinAlgError:
+    def null_part(self, u: Array) -> Array | None:
+        """What is left of u without the directions in which H has curvature; None if in doubt."""
+        data, rounding = (
+            self.hessian.data,
+            length(per_row(self.hessian.data.coarseness, u) * u * self.lengths),
+        )
+        for _ in range(self.ROUNDS):
+            u = u - self(self.hessian.times(u))
+            change = data.scores(u)
+            if dot(change, self.hessian.curvature.times(change)) <= (32 * EPS * rounding) ** 2:
+                return u
         return None
 
+    @cached_property
+    def dependent(self) -> Array:
+        return np.ones(self.hessian.size, bool)  # for all that is known
 
-def triangular(A: Array) -> Array:
-    """The upper factor of AᵀA, found without forming it."""
-    return np.asfortranarray(np.linalg.qr(A, mode="r"))
+    def reach(self, errors: Array) -> float:
+        """As `Inverse.reach`.
 
-
-def cholesky_solve(factor: Array, g: Array) -> Array:
-    return dtrsv(factor, dtrsv(factor, g, trans=1))
-
-
-def damped_solver(H: Array) -> Operator:
-    """g -> H⁻¹g with H's diagonal raised, in place, just enough to factor it. H may be singular."""
-    diagonal = H.diagonal() + 1e-300
-    for damping in (1e-13, 1e-9, 1e-5, 1e-1):
-        H.flat[:: len(H) + 1] = diagonal * (1 + damping)
-        factor = cholesky(H)
-        if factor is not None:
-            return partial(cholesky_solve, factor)
-    return lambda g: g / diagonal
-
-
-def conjugate_gradient(
-    times: Operator, g: Array, precondition: Operator, tol: float, limit: int
-) -> Array:
-    """x with ‖Hx - g‖ ≤ tol ‖g‖ in the preconditioner's norm, or the best of `limit` steps."""
-    x, residual = np.zeros_like(g), g.copy()
-    direction = precondition(g)
-    size = float(np.vdot(g, direction))
-    target = tol**2 * size
-    for _ in range(limit):
-        product = times(direction)
-        curvature = float(np.vdot(direction, product))
-        if not curvature > 0:
-            break
-        x += size / curvature * direction
-        residual -= size / curvature * product
-        guess = precondition(residual)
-        previous, size = size, float(np.vdot(residual, guess))
-        if size <= target:
-            break
-        direction = guess + size / previous * direction
-    return x
+        A random vector has a part in every direction. If all that the solves leave of it is null,
+        then no direction is both real and too weak for them to find.
+        """
+        probe = self.scale * np.random.default_rng(0).normal(size=self.scale.shape)
+        if self.null_part(probe) is None:
+            return np.inf
+        return self.of_head.reach(errors[self.head]) + (errors * self.scale).max() / self.TOL

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import expit
 
-from descentcore.arrays import TINY, Array, per_row
+from descentcore.arrays import TINY, Array, dot, per_row
 
 
 class Curvature(NamedTuple):
@@ -55,11 +55,11 @@ class Squares(NamedTuple):
     def evaluate(self, z: Array, y: Array) -> tuple[float, Array]:
         """The summed loss and each example's slope."""
         residual = z - y
-        return 0.5 * float(residual @ residual), residual
+        return 0.5 * dot(residual, residual), residual
 
     def at_zero(self, y: Array) -> float:
         """The summed loss of w = 0."""
-        return 0.5 * float(y @ y)
+        return 0.5 * dot(y, y)
 
     def best_constant(self, y: Array) -> Any:
         """The one score that suits all examples best."""
@@ -107,7 +107,7 @@ class Logistic(NamedTuple):
 
     def gap(self, z: Array, y: Array, value: float, theta: Array) -> float:
         wrong = -y * theta
-        return value + _negative_entropy(wrong, wrong) - float(theta @ z)
+        return value + _negative_entropy(wrong, wrong) - dot(theta, z)
 
 
 class Softmax(NamedTuple):

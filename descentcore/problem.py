@@ -21,6 +21,7 @@ from descentcore.compressed import product, sorted_rows
 from descentcore.losses import Loss, Softmax
 from descentcore.penalties import L2, Penalty, SparingBias
 
+BLOCK = 1 << 18  # entries handled at once: X is never copied whole, and the copy stays in cache
 FAR = 0.99  # a column is centred if its mean makes up this share of its squared length
 
 
@@ -49,6 +50,13 @@ class Data:
             z += w[-1]
         return z
 
+    def precise_scores(self, w: Array) -> Array:
+        """Xw + b, summed in extended precision where the machine has it."""
+        wide, height = w.astype(np.longdouble), BLOCK * self.n // (self.size + 1) + 1
+        starts = range(0, self.n, height)
+        z = np.concatenate([self.X[start : start + height] @ wide[: self.d] for start in starts])
+        return (z + wide[-1] if self.bias else z).astype(float, order="F")
+
     def gradient(self, slopes: Array) -> Array:
         """Xᵀ slopes, with a last row for the bias."""
         g = product(self.transposed, slopes) if self.is_sparse else (slopes.T @ self.X).T
@@ -66,7 +74,7 @@ class Data:
             last = self._products[method] = v.copy(order="K"), method(self, v)
         return last[1]
 
-    def rows(self, index: Array | slice) -> Matrix:
+    def rows(self, index: Array) -> Matrix:
         """Some rows, with the column of ones written out."""
         return with_ones(self.X[index]) if self.bias else self.X[index]
 
@@ -79,7 +87,13 @@ class Data:
             if not self.is_sparse and self.X.flags.c_contiguous
             else self.by_column[:, index]
         )
-        return Data(X, self.bias)
+        return Data(X, self.bias, None if self.offsets is None else self.offsets[index])
+
+    def fullest(self, count: int) -> Array:
+        """The rows of w for the columns with most entries (if dense, the longest) and the bias."""
+        rank = self.counts if self.is_sparse else self.norms[: self.d]
+        chosen = np.argpartition(-rank, min(count, self.d - 1))[:count]
+        return np.append(np.sort(chosen), np.arange(self.d, self.d + self.bias))
 
     @cached_property
     def written_out(self) -> Matrix:

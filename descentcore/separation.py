@@ -8,15 +8,34 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import orth
 
-from descentcore.arrays import Array, Matrix, scale_rows, squared_norms
-from descentcore.hessian import DIRECT_LIMIT, Hessian
+from descentcore.arrays import Array, Matrix, scale_rows, squared_norms, with_values
+from descentcore.hessian import DIRECT_LIMIT, Hessian, Iterated
 from descentcore.problem import Problem
 
-LP_SECONDS = 10
+CANCELLED = 1e-9  # a sum below this share of its terms is only what their rounding left over
+HOLDING_ROUNDS = 10  # each holds the margins that the last direction lowered; a few are usual
+MOST_PIVOTS = 10_000  # of a linear program: a count, so that no outcome depends on a clock
+
+
+def has_separating_column(problem: Problem) -> bool:
+    """The usual case, a rare category: a column of one sign that a class never has, or only."""
+    X, y = problem.data.X, problem.y
+    own = (y[:, None] == np.unique(y)).astype(np.float32)
+    values = X.data if sparse.issparse(X) else X
+    positive, negative = (
+        (with_values(X, side) if sparse.issparse(X) else side).T @ own > 0
+        for side in (values > 0, values < 0)
+    )
+    # Lowering a class's weight does no harm if it has no positive entry and others no negative.
+    for up, down in (positive, negative), (negative, positive):
+        others_down = down.sum(axis=1, keepdims=True) > down
+        if (~up & ~others_down & (up | down).any(axis=1, keepdims=True)).any():
+            return True
+    return False
 
 
 def is_separable(problem: Problem, w: Array, doubt: float) -> bool | None:
-    """Look for such a direction; None if the search ran out of time.
+    """Look for such a direction; None if the search gave up.
 
     Only margins whose wrong class has a probability under `doubt` at w may rise. Any `doubt`
     above F(w) - F* loses nothing, since sending a margin to infinity gains that probability.
@@ -24,31 +43,62 @@ def is_separable(problem: Problem, w: Array, doubt: float) -> bool | None:
     centred = problem.data.centred
     problem, w = problem.on(centred), centred.shift_bias(w, +1)
     slopes = problem.loss.evaluate(centred.scores(w), problem.y)[1]
-    is_softmax = slopes.ndim == 2
-    wrong = np.arange(slopes.shape[1]) != problem.y[:, None] if is_softmax else slopes == slopes
-    free = wrong & (np.abs(slopes) <= doubt)
+    free = _wrong(problem) & (np.abs(slopes) <= doubt)
     if not free.any():
         return False
     if w.size > DIRECT_LIMIT:
-        margins = _margins(problem, wrong)
-        return _can_rise(scale_rows(margins.T, 1 / _lengths(margins, axis=0)).T)
+        return _is_separable_along(problem, w, free)
 
     # The direction lies in the null space of the other margins, which is mostly empty.
-    held = (wrong & ~free) / (slopes.shape[1] if is_softmax else 2)
-    if is_softmax:
-        held[~wrong] = -held.sum(axis=1)
-    inverse = Hessian(centred, problem.loss.second_derivative(held, problem.y)).inverse()
+    inverse = _holding(problem, free).inverse()
     if not inverse.null.size:
         return False
     margins = _margins(problem, free)
     changes = margins @ (inverse.scale[:, None] * inverse.null)
-    # A change that is only what cancellation left over is no change.
-    rounding = 1e-9 * (abs(margins) @ (inverse.scale * ~inverse.flat))
+    rounding = CANCELLED * (abs(margins) @ (inverse.scale * ~inverse.flat))
     changes[np.abs(changes) <= rounding[:, None]] = 0
     changes = changes[changes.any(axis=1)]
     if not changes.size:
         return False
-    return _can_rise(orth(scale_rows(changes, 1 / _lengths(changes, axis=1)), rcond=1e-10))
+    rows = scale_rows(changes, 1 / _lengths(changes, axis=1))
+    return _can_rise(orth(rows, rcond=CANCELLED / 10))
+
+
+def _is_separable_along(problem: Problem, w: Array, free: Array) -> bool | None:
+    """Without a matrix: a solver has moved w along the direction, so look for it in w."""
+    free = free.copy()
+    for rounds in range(HOLDING_ROUNDS):
+        direction = Iterated(_holding(problem, free)).null_part(w)
+        if direction is None:
+            break
+        margins = _margins(problem, free)
+        changes = margins @ direction.ravel()
+        rounding = CANCELLED * (abs(margins) @ np.abs(w).ravel())
+        if not (changes < -rounding).any() and (changes > rounding).any():
+            return True
+        if not (np.abs(changes) > rounding).any():
+            if rounds:  # a margin may have been held wrongly
+                break
+            return False
+        free[free] = changes >= -rounding
+    margins = _margins(problem, _wrong(problem))
+    return _can_rise(scale_rows(margins.T, 1 / _lengths(margins, axis=0)).T)
+
+
+def _wrong(problem: Problem) -> Array:
+    """Which scores have a margin: for softmax, those of the other classes."""
+    if len(problem.shape) == 1:
+        return np.ones(problem.data.n, bool)
+    return np.arange(problem.shape[1]) != problem.y[:, None]
+
+
+def _holding(problem: Problem, free: Array) -> Hessian:
+    """A Hessian that is null in just the directions that move no margin but the free ones."""
+    wrong = _wrong(problem)
+    slopes = (wrong & ~free) / (2 if wrong.ndim == 1 else wrong.shape[1])
+    if wrong.ndim == 2:
+        slopes[~wrong] = -slopes.sum(axis=1)
+    return Hessian(problem.data, problem.loss.second_derivative(slopes, problem.y))
 
 
 def _margins(problem: Problem, chosen: Array) -> Matrix:
@@ -73,9 +123,10 @@ def _lengths(A: Matrix, axis: int) -> Array:
 
 def _can_rise(A: Matrix) -> bool | None:
     """Whether Av ≥ 0 and Av ≠ 0 for some v: the most of Σ Av under 0 ≤ Av ≤ 1 is 0, or ≥ 1."""
-    from scipy.optimize import milp
+    from scipy.optimize import linprog
 
     A = scale_rows(A, 1 / _lengths(A, axis=1))
-    options = {"time_limit": LP_SECONDS}
-    found = milp(-A.sum(axis=0), constraints=(A, 0, 1), bounds=(-np.inf, np.inf), options=options)
+    both = sparse.vstack([sparse.csr_array(A), sparse.csr_array(-A)])
+    limits, options = np.repeat([1.0, 0.0], A.shape[0]), {"maxiter": MOST_PIVOTS}
+    found = linprog(-A.sum(axis=0), both, limits, bounds=(None, None), options=options)
     return found.fun < -0.5 if found.success else None

@@ -14,8 +14,8 @@ from descentlab.places import HOME, ROOT
 
 # Only what is named here is shipped, beside the method files and what `starter_files` makes.
 ENGINE = {
-    "descentcore": "__init__ arrays certificate checks compiled compressed driver errors estimator"
-    " hessian losses passes penalties primitives problem separation stopping threads",
+    "descentcore": "__init__ algebra arrays certificate checks compiled compressed driver errors"
+    " estimator hessian losses passes penalties primitives problem separation stopping threads",
     "descentmodels": "*",
     "descentlab": "__init__ cli files places progress",
     "descentlab/classroom": "*",

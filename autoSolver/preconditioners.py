@@ -1,0 +1,160 @@
+"""Stand-ins for H⁻¹, from a diagonal to the exact inverse, each with what it costs to build.
+
+Costs are in flops of matrix multiplication. They are rough, and only choose between methods that
+all reach the same answer.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from autoSolver.kernels import FastHessian
+from descentcore.algebra import Operator, damped_solver
+from descentcore.arrays import Array, per_row
+from descentcore.hessian import DIRECT_LIMIT, with_head
+from descentcore.losses import Curvature
+from descentcore.problem import Data
+
+CALL = 3e6  # Python's share of one product or factorisation
+DENSE_READ, SPARSE_READ = 20, 60  # one stored entry of X or of a factor, in a product
+DENSE_CLASS, SPARSE_CLASS = 2, 25  # and more for each class
+ELEMENTWISE = 100  # one score or weight, or one entry that is scaled and copied
+APPLICATIONS = 5  # how often a preconditioner is applied, at the least
+BY_SVD = 30  # QR and an SVD, as a multiple of Cholesky
+HEADS = 32, 128, 512, 2048  # how many of the fullest columns may get a matrix
+SAMPLE = 2000  # rows that stand for all, or if that is more,
+SAMPLE_PER_UNKNOWN = 5  # these for each unknown
+ROUGH_DAMPING = 1e-5  # hides the directions that float32 cannot see
+
+
+class Rung(NamedTuple):
+    """One preconditioner on the ladder."""
+
+    build: Callable[[FastHessian], Operator]
+    cost: float  # in products with H
+    is_rough: bool = False  # for products in float32, on the rows that matter most
+    is_exact: bool = False  # H⁻¹ itself, until H changes
+    is_first: bool = True  # whether it may be chosen before a weaker one has failed
+
+
+def product_cost(data: Data, k: int) -> float:
+    read, more = (SPARSE_READ, SPARSE_CLASS) if data.is_sparse else (DENSE_READ, DENSE_CLASS)
+    return CALL + 2 * data.size * (read + more * k) + ELEMENTWISE * k * (data.n + 3 * data.d)
+
+
+def ladder(hessian: FastHessian, is_constant: bool, rng: np.random.Generator) -> list[Rung]:
+    """The preconditioners that fit in memory, from the weakest to the strongest."""
+    product = product_cost(hessian.data, hessian.k)
+    return [rung._replace(cost=rung.cost / product) for rung in _rungs(hessian, is_constant, rng)]
+
+
+def _rungs(hessian: FastHessian, is_constant: bool, rng: np.random.Generator) -> Iterator[Rung]:
+    data, k, size, features = hessian.data, hessian.k, hessian.size, hessian.shape[0]
+    product, stored = product_cost(data, k), data.size + data.n * data.bias
+    yield Rung(partial(_by_head, count=0), product, is_rough=True)
+    for count in HEADS:
+        if 2 * count < features and k * count**2 <= DIRECT_LIMIT**2:
+            cost = k * _matrix_cost(data, data.n, count, min(stored, count * data.n))
+            yield Rung(partial(_by_head, count=count), product + cost, is_first=False)
+    if k > 1 and features <= DIRECT_LIMIT:
+        rows = _sample_size(data, features)
+        cost = _matrix_cost(data, rows, features, stored * rows / data.n) + 4 * features**3
+        yield Rung(partial(_by_feature, rows=rows, rng=rng), cost, is_rough=True)
+    if k > 1 and k * features**2 <= DIRECT_LIMIT**2:
+        yield Rung(_by_class, k * _matrix_cost(data, data.n, features, stored))
+    if size > DIRECT_LIMIT:
+        return
+    rows, cost = _sample_size(data, size), _matrix_cost(data, data.n, size, stored, k)
+    is_first = True
+    if 2 * rows < data.n and not data.is_sparse and not is_constant:
+        sampled = _matrix_cost(data, rows, size, stored * rows / data.n, k)
+        if cost - sampled > APPLICATIONS * product:
+            yield Rung(partial(_by_sample, rows=rows, rng=rng), sampled, is_rough=True)
+            is_first = False
+    if hessian.ridge.any():  # with no penalty, damping would let w drift along null directions
+        yield Rung(_by_matrix, cost, is_exact=True, is_first=is_first)
+        cost, is_first = cost * BY_SVD, False
+    yield Rung(FastHessian.inverse, cost, is_exact=True, is_first=is_first)
+
+
+def _sample_size(data: Data, unknowns: int) -> int:
+    return min(data.n, max(SAMPLE, SAMPLE_PER_UNKNOWN * unknowns))
+
+
+def _matrix_cost(data: Data, rows: int, size: int, stored: float, k: int = 1) -> float:
+    """Writing out, factoring and using a matrix for `size` weights and this many entries of X."""
+    if data.is_sparse and k == 1:
+        writing = SPARSE_READ * (data.size * rows / data.n + stored**2 / rows / 2)
+    else:
+        writing = rows * size * (ELEMENTWISE + size)
+    return k * CALL + writing + size**2 * (size * 2 / 3 + ELEMENTWISE + APPLICATIONS * DENSE_READ)
+
+
+def _by_head(hessian: FastHessian, count: int) -> Operator:
+    """A matrix for the fullest columns, where raw units are, and a diagonal for the others.
+
+    The loss's share is scaled down by the root of a row's entries: columns that share a few rows
+    leave many eigenvalues equal to λ, which the full diagonal would spread out.
+    """
+    data, ridge = hessian.data, hessian.ridge
+    share = min(1, (data.n / (data.size + 1)) ** 0.5)
+    lighter = FastHessian(data, Curvature(share * hessian.curvature.diagonal), ridge)
+    diagonal = lighter.diagonal()
+    if hessian.k > 1:
+        diagonal = per_row(diagonal.mean(axis=1), diagonal)
+    head = data.fullest(count)
+    solve = _by_class(lighter, head) if count else lambda r: r / diagonal[head]
+    return with_head(diagonal, head, solve)
+
+
+def _by_class(hessian: FastHessian, features: Array | None = None) -> Operator:
+    """A matrix for each class, as if the classes did not interact."""
+    columns = hessian.curvature.diagonal.reshape(hessian.data.n, -1).T
+    parts = (FastHessian(hessian.data, Curvature(D.copy()), hessian.ridge) for D in columns)
+    solvers = [damped_solver(part.matrix(features)) for part in parts]
+    if hessian.k == 1:
+        return solvers[0]
+
+    def precondition(r: Array) -> Array:
+        x = np.array([solve(column) for solve, column in zip(solvers, r.T, strict=True)])
+        return (x - x.mean(axis=0)).T  # a shift of all classes alike changes nothing
+
+    return precondition
+
+
+def _by_feature(hessian: FastHessian, rows: int, rng: np.random.Generator) -> Operator:
+    """One matrix for all classes, inverted as it meets many columns at once."""
+    shared = Curvature(hessian.curvature.diagonal.mean(axis=1))
+    H = _sample(FastHessian(hessian.data, shared, hessian.ridge), rows, rng).matrix()
+    H.flat[:: len(H) + 1] += ROUGH_DAMPING * H.diagonal() + (H.diagonal() == 0)
+    used, scale = np.count_nonzero(H, axis=1) > 1, 1 / np.sqrt(H.diagonal())[:, None]
+    inverse = np.linalg.inv((H * scale * scale.T)[used][:, used]).astype(np.float32)
+
+    def precondition(r: Array) -> Array:
+        x = r * scale
+        x[used] = inverse @ x[used].astype(np.float32)
+        return x * scale
+
+    return precondition
+
+
+def _by_sample(hessian: FastHessian, rows: int, rng: np.random.Generator) -> Operator:
+    return _by_matrix(_sample(hessian, rows, rng), ROUGH_DAMPING)
+
+
+def _by_matrix(hessian: FastHessian, damping: float = 0.0) -> Operator:
+    H = hessian.matrix()
+    if hessian.k > 1:
+        shifts = hessian.shifts(H)
+        H += shifts.T @ shifts
+    H.flat[:: len(H) + 1] += H.diagonal() == 0
+    solve = damped_solver(H, damping)
+    return lambda r: solve(r.ravel()).reshape(r.shape)
+
+
+def _sample(hessian: FastHessian, rows: int, rng: np.random.Generator) -> FastHessian:
+    if rows >= hessian.data.n:
+        return hessian
+    return hessian.sample(np.minimum(1, rows / hessian.data.n * hessian.importance()), rng)

@@ -1,0 +1,142 @@
+"""Solving Hx = g for a symmetric H with no negative curvature, which may well be singular."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from itertools import islice
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.linalg.blas import dtrsv
+from scipy.linalg.lapack import dpocon
+
+from descentcore.arrays import EPS, TINY, Array, dot, length
+
+Operator: TypeAlias = Callable[[Array], Array]
+
+ROUNDING = 8 * EPS  # what rounding alone makes of a zero singular value, beside the largest
+CLEAR_BREAK = 1e6  # how far above that the other singular values must lie for it to count as zero
+WELL_CONDITIONED = 1e-10  # the least eigenvalue at which Cholesky still gives several digits
+DAMPINGS = 1e-13, 1e-9, 1e-5, 1e-1  # from just above the rounding in a sum of many rows
+
+
+class Inverse:
+    """A direct solver. Directions that only rounding tells apart from null are left out.
+
+    It uses Cholesky if H is well conditioned in units that make its diagonal 1, and else the SVD
+    of `root()`. `coarseness` is each unknown's relative rounding in the data, in units of ε.
+    """
+
+    def __init__(self, H: Array, root: Callable[[], Array], coarseness: Array) -> None:
+        size = np.sqrt(H.diagonal())
+        self.flat = size == 0
+        self.scale = 1 / (size + self.flat)
+        H = H * self.scale * self.scale[:, None]
+        H[self.flat, self.flat] = 1
+        self.factor = cholesky(H)
+        least = 0.0 if self.factor is None else dpocon(self.factor, 1.0)[0]
+        if least > max(WELL_CONDITIONED, len(H) * (ROUNDING * coarseness.max()) ** 2):
+            self.null = np.eye(len(H))[:, self.flat] if self.flat.any() else H[:, :0]
+            self.weakest = least**0.5  # the least singular value that is not left out
+            return
+        self.factor = None
+        self.scale /= coarseness  # now every column is rounded alike
+        self.root = np.nan_to_num(root() * self.scale)
+        _, sigma, Vt = np.linalg.svd(self.root, full_matrices=False)
+        self.rounding = ROUNDING * max(1, sigma[0])
+        real = sigma > self.rounding
+        self.half = Vt[real] / sigma[real, None] * self.scale * ~self.flat
+        self.null, self.weakest = Vt[~real].T, sigma[real].min(initial=1.0)
+
+    def __call__(self, g: Array) -> Array:
+        if self.factor is None:
+            return (self.half @ g.ravel() @ self.half).reshape(g.shape)
+        x = cholesky_solve(self.factor, self.scale * g.ravel())
+        return (x * self.scale * ~self.flat).reshape(g.shape)
+
+    @cached_property
+    def dependent(self) -> Array:
+        """Which unknowns take part in the directions that are left out."""
+        if self.factor is not None:
+            return self.flat
+        return np.linalg.norm(self.null, axis=1) > self.rounding / self.weakest
+
+    def reach(self, errors: Array) -> float:
+        """The most that √(eᵀH⁻¹e) can be if |e| ≤ errors.
+
+        It is infinite if a direction that was left out may be real. Duplicated, summed and one-hot
+        columns have singular values that drop to rounding at once; those of raw powers slide there.
+        """
+        if self.factor is None and self.null.size:
+            sigma = np.linalg.svd(self.root[:, self.dependent], compute_uv=False)
+            if np.count_nonzero(sigma < CLEAR_BREAK * self.rounding) != self.null.shape[1]:
+                return np.inf
+        return length(errors.ravel() * self.scale * ~self.flat) / self.weakest
+
+
+def cholesky(H: Array) -> Array | None:
+    """The upper factor, or None if H is not positive definite."""
+    # numpy's, because scipy's BLAS has threads of its own that would fight numpy's for the cores.
+    try:
+        return np.linalg.cholesky(H).T
+    except np.linalg.LinAlgError:
+        return None
+
+
+def triangular(A: Array) -> Array:
+    """The upper factor of AᵀA, found without forming it."""
+    return np.asfortranarray(np.linalg.qr(A, mode="r"))
+
+
+def cholesky_solve(factor: Array, g: Array) -> Array:
+    return dtrsv(factor, dtrsv(factor, g, trans=1))
+
+
+def damped_solver(H: Array, least: float = 0.0) -> Operator:
+    """g -> H⁻¹g with H's diagonal raised, in place, just enough to factor it. H may be singular."""
+    diagonal = H.diagonal() + 1e-300
+    for damping in DAMPINGS:
+        H.flat[:: len(H) + 1] = diagonal * (1 + max(damping, least))
+        factor = cholesky(H)
+        if factor is not None:
+            return partial(cholesky_solve, factor)
+    return lambda g: g / diagonal
+
+
+class Iterate(NamedTuple):
+    """An estimate of H⁻¹g. Its arrays are overwritten by the next."""
+
+    x: Array
+    residual: Array  # g - Hx
+    left: float  # the residual's length as a share of g's, in the preconditioner's norm
+    decrement: float  # gᵀx
+
+
+def conjugate_steps(times: Operator, g: Array, precondition: Operator) -> Iterator[Iterate]:
+    """Preconditioned conjugate gradients from zero, for as long as H shows curvature."""
+    x, residual, direction = np.zeros_like(g), g.copy(), precondition(g)
+    first = size = dot(g, direction)
+    decrement = 0.0
+    while size > TINY:
+        product = times(direction)
+        curvature = dot(direction, product)
+        if not curvature > 0:
+            return
+        x += size / curvature * direction
+        residual -= size / curvature * product
+        decrement += size * (size / curvature)
+        guess = precondition(residual)
+        previous, size = size, dot(residual, guess)
+        yield Iterate(x, residual, abs(size / first) ** 0.5, decrement)
+        direction = guess + size / previous * direction
+
+
+def conjugate_gradient(
+    times: Operator, g: Array, precondition: Operator, tol: float, limit: int
+) -> Array:
+    """x with ‖Hx - g‖ ≤ tol ‖g‖ in the preconditioner's norm, or the best of `limit` steps."""
+    x = np.zeros_like(g)
+    for iterate in islice(conjugate_steps(times, g, precondition), limit):
+        x = iterate.x
+        if iterate.left <= tol:
+            break
+    return x
