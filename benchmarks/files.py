@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+from sklearn.preprocessing import OneHotEncoder
 from timing import ROOT, best_of, print_table
 
 from descentlab import load_dataset
@@ -49,6 +50,11 @@ def bare_table(path):
     return frame.iloc[:, :-1].to_numpy(float), frame.iloc[:, -1].to_numpy()
 
 
+def bare_categories(path):
+    frame = pd.read_csv(path)
+    return OneHotEncoder().fit_transform(frame.iloc[:, :-1]), frame.iloc[:, -1].to_numpy()
+
+
 def write_files(folder, megabytes):
     """Each file is a block of random rows, repeated up to the size."""
     rng = np.random.default_rng(0)
@@ -56,9 +62,11 @@ def write_files(folder, megabytes):
     y = rng.integers(2, size=2000)
     X = sparse.random(2000, 20_000, 0.002, "csr", random_state=rng)
     dump_svmlight_file(X, y, str(folder / "block"), zero_based=False)
+    words = pd.DataFrame(rng.integers(50, size=(2000, 20))).map("word{}".format).add_prefix("x")
     for name, text, bare in [
         ("numbers.csv", frame.assign(y=y).to_csv(index=False), bare_table),
         ("text-labels.csv", frame.assign(y=np.where(y, "a", "b")).to_csv(index=False), bare_table),
+        ("categories.csv", words.assign(y=y).to_csv(index=False), bare_categories),
         ("sparse.svm", "\n" + (folder / "block").read_text(), load_svmlight_file),
     ]:
         header, _, block = text.partition("\n")

@@ -91,6 +91,7 @@ def test_read(load, form):
         (table(a="1.250 12.500 3.125", y="0 1 0"), 3),
         (table(a="1 2 4", y="<=50K >50K <=50K"), 3),
         (table(a="1 2 4", y="+ - +"), 3),
+        (table(paid="10 25 40", humid="61 75 48", y="0 1 0"), 3),
     ],
 )
 def test_what_only_resembles_a_trap_is_read(load, text, rows):
@@ -100,6 +101,8 @@ def test_what_only_resembles_a_trap_is_read(load, text, rows):
 REFUSED = [
     (table(store_id="1 2 1 2 3 1", a=A, y=Y), "identifier; use --drop store_id"),
     (table(userid="17 4 99 23 8 51", a=A, y=Y), "identifier; use --drop userid"),
+    ("Subject No.,a,y\n" + "".join(f"{99 + i // 3},5,1\n" for i in range(40)), "use --drop 1"),
+    (table(a=A, y="gut mies #NV gut mies gut"), "row 4, .*'#NV'.*--drop-missing"),
     (table(a=A, y=Y, id="17 4 99 23 8 51"), "identifier; give --label"),
     (table(a=A, y="$24000 $31000 $24000 $9000 $31000 $9000"), r"row 2, .*'\$24000'.*--label"),
     (table(a="5% 7% 5% 7% 5% 7%", b=A, y=Y), "'5%'.*--drop a"),

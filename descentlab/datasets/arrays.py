@@ -79,11 +79,13 @@ def _read_mat(path: Path, held_out: bool) -> tuple[dict[str, Any], Names]:
 
 def _list_mat(path: Path) -> list[tuple[str, tuple[int, ...], str]]:
     """Each variable's name, shape and kind, but for objects such as a table or a datetime."""
-    from scipy.io.matlab import varmats_from_mat, whosmat
+    from scipy.io import whosmat
 
     try:
         return whosmat(path)
     except TypeError:  # an object has neither name nor shape where scipy looks for them
+        from scipy.io.matlab._mio5 import varmats_from_mat  # scipy 1.11 has it nowhere else
+
         with path.open("rb") as file:
             return [whosmat(part)[0] for name, part in varmats_from_mat(file) if name != "None"]
 

@@ -6,8 +6,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+# pandas is told the commonest marks, so that a column with gaps is still parsed as numbers.
 MISSING = ("", "\t", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A")
-_ALWAYS_MISSING = re.compile(r"|\?|\.+|NA|<NA>|\\N|(?i:n/a|null)|NaN|nan|#N/A|#[A-Z/0]+[!?]")
+_EXCEL_ERROR = r"#(NV|\w/\w|\S+[!?]|#+)"  # #N/A, #DIV/0! and the like, in several languages
+_ALWAYS_MISSING = re.compile(rf"|\?|\.+|NA|<NA>|\\N|(?i:n/a|null)|NaN|nan|{_EXCEL_ERROR}")
 _MISSING_AMONG_NUMBERS = re.compile(r"(?i:none|nan?|n\.a\.?|missing)|[-–—]+")
 
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|[-+]?[iI]nf")

@@ -10,8 +10,12 @@ from descentlab.datasets.summary import listed
 from descentlab.datasets.table import Table
 
 # These are matched against a name's words, in lower case.
-IDENTIFIER = re.compile(r"(.* )?(id|uuid)|id .*|(row ?)?(id|index|idx|no|names?)|#|row|unnamed 0")
-PERHAPS_IDENTIFIER = re.compile(r".*(?<![ab])id|(.* )?(no|nr|num|number|key|code|identifier)")
+IDENTIFIER = re.compile(r"(.* )?(id|uuid)|id .*|(row ?)?(id|index|idx|names?)|#|row|unnamed 0")
+PERHAPS_IDENTIFIER = re.compile(
+    r"(.* )?(no|nr)|.* (number|key|code|identifier)|(record|case|sample|obs|subj|subject|patient"
+    r"|participant|person|user|cust|customer|student|emp|employee|item|order|product|movie)(id)?"
+)
+FEW_CODES = 10  # with no more values than this, a column under such a name is taken as it stands
 MOSTLY = 0.8  # the share of different values in an identifier that has some repeats
 
 
@@ -98,12 +102,13 @@ def _is_identifier(table: Table, j: int, dropped: list[int]) -> bool:
     counts = j == 0 and len(table.frame) > 3 and table.counts_rows(j)
     if not table.has_header:
         return counts
-    if IDENTIFIER.fullmatch(words) and _names_rows(table, j):
+    is_named, is_hinted = IDENTIFIER.fullmatch(words), PERHAPS_IDENTIFIER.fullmatch(words)
+    if (is_named and _names_rows(table, j)) or (is_hinted and counts):
         return True
-    if "id" in words.split() and IDENTIFIER.fullmatch(words):
-        is_suspect = j not in table.unparsed and _is_whole(table, j)
-    else:
-        is_suspect = bool(PERHAPS_IDENTIFIER.fullmatch(words)) and _names_rows(table, j)
+    is_suspect = False
+    if (is_named or is_hinted) and _is_whole(table, j):
+        is_id = "id" in words.split()
+        is_suspect = is_id or _names_rows(table, j) or table.frame[j].nunique() > FEW_CODES
     if counts or is_suspect:
         why = "counts the rows like a row index" if counts else "looks like an identifier"
         keep = "write its first value with a decimal point" if counts else "rename it"

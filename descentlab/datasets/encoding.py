@@ -95,7 +95,7 @@ class Encoding:
             if (fault := self._fault(k, columns[k], values[:, k]))
         }
         if self.choice.label in faults:
-            raise InputError(f"{faults[self.choice.label]}; correct it, or give another --label.")
+            raise InputError(f"{faults[self.choice.label]}; change it, or give another --label.")
         if faults:
             flag = drop_flag(self.train, [*self.choice.dropped, *faults])
             others = ", which leaves out other unusable columns too" if len(faults) > 1 else ""
@@ -204,7 +204,12 @@ def _flawed_cell(table: Table, flawed: Array, j: int) -> str:
     line = table.frame.index[flawed.argmax()]
     cell = table.cell(line, j)
     fault = f"row {line:,}, {table.title(j)} holds {cell[:40]!r}, {flaw(cell)}"
-    if line == table.layout.sample[0].line and table.has_header and flawed.sum() == 1:
+    if (
+        line == table.layout.sample[0].line
+        and table.has_header
+        and flawed.sum() == 1
+        and cell.isalpha()
+    ):
         fault += " (a header is one row of names)"
     return fault
 

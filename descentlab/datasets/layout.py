@@ -72,8 +72,10 @@ def _find_dialect(top: list[str]) -> tuple[Dialect, int]:
 
 def _find_decimal(head: list[Row]) -> str:
     """The mark that more cells prove: 12,5 does, but 1,250 might be a thousand and more."""
-    cells = [cell for row in head for cell in row.cells if not GROUPED.fullmatch(cell)]
-    proofs = "".join(filter(NUMBER.fullmatch, cells))
+    cells = [cell for row in head for cell in row.cells]
+    if "," not in "".join(cells):
+        return "."
+    proofs = "".join(c for c in cells if NUMBER.fullmatch(c) and not GROUPED.fullmatch(c))
     return max(".,", key=proofs.count)
 
 

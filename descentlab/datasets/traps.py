@@ -31,7 +31,7 @@ def refuse_totals(table: Table, values: Array) -> None:
         codes, cells = table.distinct(j)
         for code in sorted({*range(len(cells))[:JUDGED], *codes[-FOOT:]}):
             is_total = TOTAL.fullmatch(cells[code])
-            if not (is_total or MEAN.fullmatch(cells[code])):
+            if not (is_total or (j == min(table.unparsed) and MEAN.fullmatch(cells[code]))):
                 continue
             i = int((codes == code).argmax())
             row, others = values[i], values[:i] if i else values[1:]
