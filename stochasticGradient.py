@@ -41,8 +41,8 @@ def sgd_pass(
     """
     n = len(y)
     for t, i in enumerate(order):
-        g = loss.slope(X[i] @ w, y[i]) * X[i] + lammy / n * w
-        w -= steps[t] * g
+        slope = loss.slope(X[i] @ w, y[i])
+        w -= steps[t] * (slope * X[i] + lammy / n * w)
 
 
 def update_average(average: Array, w: Array, t: int) -> None:
