@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.image import imread
 
+from descentcore.errors import InputError
 from descentlab.course.reference import Computed
-from descentlab.publish.report import make_report
+from descentlab.publish.report import formula, make_report
 from descentlab.show import html, style
 from descentlab.show.words import describe, read_formula
 
@@ -25,6 +26,7 @@ QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-
     [
         (r"\frac{\lambda}{2n} \|w\|_1^2", "(λ divided by (2 n)) 1-norm of (w) squared"),
         (r"\sum_{i} x_i^T w", "sum over i of x sub i transposed w"),
+        (r"\sum_{i=1}^n \text{loss of} x", "sum from (i = 1) to n of loss of x"),
         (r"\bar{w} \leftarrow \sqrt{t - 10}", "w bar becomes root of (t minus 10)"),
         (r"\mathrm{local\ rate} \leq \log |g|", "local rate ≤ log absolute value of (g)"),
         (r"\left\{ x \in \mathbb{R}^{d} \right\}", "{ x ∈ R to the power d }"),
@@ -34,8 +36,20 @@ def test_a_formula_is_read_as_words(tex, words):
     assert read_formula(tex) == words
 
 
+def test_a_formula_that_cannot_be_drawn_is_named():
+    with pytest.raises(InputError, match="nosuch"):
+        formula(r"\nosuch x")
+
+
 def nested(parts):
-    forms = r"\frac{%s}{%s}", "{%s}_{%s}", "{%s}^{%s}", r"\hat{%s} \quad %s", r"\|{%s}\|_{%s}"
+    forms = (
+        r"\frac{%s}{%s}",
+        "{%s}_{%s}",
+        "{%s}^{%s}",
+        r"\hat{%s} \quad %s",
+        r"\|{%s}\|_{%s}",
+        r"\mathbf{%s} + %s",
+    )
     return st.builds(lambda form, *two: form % two, st.sampled_from(forms), parts, parts)
 
 

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from matplotlib.font_manager import FontProperties
 from matplotlib.mathtext import math_to_image
 
+from descentcore.errors import InputError
 from descentlab.course.model import Question
 from descentlab.course.reference import Reference
 from descentlab.course.run import Missing, run_questions
@@ -112,5 +113,8 @@ def badge(question: Question, result: Shown | Missing, work: Work) -> str:
 def formula(tex: str) -> str:
     """Typeset as outlines, so that the reader needs no font and no script."""
     font, file = FontProperties(size=14, math_fontfamily="cm"), io.BytesIO()
-    math_to_image("$" + tex.replace(r"\frac", r"\dfrac") + "$", file, font, format="svg")
+    try:
+        math_to_image("$" + tex.replace(r"\frac", r"\dfrac") + "$", file, font, format="svg")
+    except ValueError:
+        raise InputError(f"The formula {tex} is not in matplotlib's subset of TeX.") from None
     return f'<p class="formula">{html.image(file.getvalue(), "svg+xml", read_formula(tex))}</p>'

@@ -11,7 +11,7 @@ from matplotlib.mathtext import MathTextParser
 
 # TeX that is not read as its own name or symbol. The first rows only set spacing, size or font.
 WORDS = {
-    **dict.fromkeys([r"\,", r"\;", r"\:", r"\!", r"\ ", "~", r"\quad", r"\qquad"], ""),
+    **dict.fromkeys([r"\,", r"\;", r"\:", r"\!", r"\ ", "~", r"\quad", r"\qquad"], " "),
     **dict.fromkeys([r"\left", r"\right", r"\rm", r"\bf", r"\it", r"\cal"], ""),
     "-": "minus",
     r"\{": "{",
@@ -19,12 +19,12 @@ WORDS = {
     r"\leftarrow": "becomes",
     r"\nabla": "gradient",
     r"\infty": "infinity",
-    r"\Sigma": "sum",
     r"\prod": "product",
     r"\int": "integral",
-    **{rf"\{name}": name for name in ("sum", "max", "min", "argmax", "argmin", "sup", "inf")},
+    r"\sum": "sum",
 }
-RANGING = {"sum", "product", "max", "min", "argmax", "argmin", "sup", "inf"}  # over a subscript
+RANGING = {"sum", "Σ", "product", "integral", "max", "min", "argmax", "argmin", "sup", "inf", "lim"}
+FONTS = r"\math", r"\operatorname", r"\boldsymbol"
 ACCENTS = {r"\bar", r"\hat", r"\tilde", r"\dot", r"\overline", r"\widehat", r"\vec"}
 POWERS = {"2": "squared", "T": "transposed", "⊤": "transposed", "*": "star"}
 BARS = {r"\|": "norm", r"\Vert": "norm", "|": "absolute value", r"\vert": "absolute value"}
@@ -32,16 +32,17 @@ BARS = {r"\|": "norm", r"\Vert": "norm", "|": "absolute value", r"\vert": "absol
 
 def read_formula(tex: str) -> str:
     """A formula in matplotlib's subset of TeX, as one would read it aloud."""
-    tokens = deque(re.findall(r"\\[a-zA-Z]+|\\.|\d+\.\d+|\S", tex))
+    tokens = deque(re.findall(r"\\text\{.*?\}|\\[a-zA-Z]+|\\.|\d+\.\d+|\S", tex))
     return re.sub(r" (?=[,:)\]])|(?<=[(\[]) ", "", " ".join(_read_until(tokens, "}").split()))
 
 
 def _read_until(tokens: deque[str], end: str, space: str = " ") -> str:
     words: list[str] = []
     while tokens and (token := tokens.popleft()) != end:
-        if token == "_":
-            link = "over" if words and words[-1] in RANGING else "sub"
-            words.append(f"{link} {_read_argument(tokens)}{' of' if link == 'over' else ''}")
+        if token == "_" and words and words[-1] in RANGING:
+            words.append(_read_range(tokens))
+        elif token == "_":
+            words.append(f"sub {_read_argument(tokens)}")
         elif token == "^":
             power = _read_argument(tokens)
             words.append(POWERS.get(power, f"to the power {power}"))
@@ -56,10 +57,8 @@ def _read(token: str, tokens: deque[str]) -> str:
     if token == "{":
         return _read_until(tokens, "}")
     if token in BARS and token in tokens:
-        inside, kind = _read_until(tokens, token), ""
-        if tokens and tokens[0] == "_":  # which norm it is
-            tokens.popleft()
-            kind = f"{_read_argument(tokens)}-"
+        inside = _read_until(tokens, token)
+        kind = f"{_read_argument(tokens)}-" if _skip(tokens, "_") else ""
         return f"{kind}{BARS[token]} of ({inside})"
     if token in (r"\frac", r"\dfrac"):
         return f"({_read_argument(tokens)} divided by {_read_argument(tokens)})"
@@ -67,8 +66,10 @@ def _read(token: str, tokens: deque[str]) -> str:
         return f"root of {_read_argument(tokens)}"
     if token in ACCENTS:
         return f"{_read_argument(tokens)} {token[1:]}"
-    if token.startswith((r"\math", r"\text", r"\operatorname", r"\boldsymbol")):
-        return _read_name(tokens)
+    if token.startswith(r"\text{"):
+        return token.removeprefix(r"\text{").removesuffix("}")
+    if token.startswith(FONTS):  # their letters spell a word
+        return _read_until(tokens, "}", "") if _skip(tokens, "{") else ""
     return WORDS[token] if token in WORDS else _symbol(token)
 
 
@@ -77,12 +78,16 @@ def _read_argument(tokens: deque[str]) -> str:
     return f"({text})" if " " in text else text
 
 
-def _read_name(tokens: deque[str]) -> str:
-    """Letters in an upright or other font, which spell a word."""
-    first = tokens.popleft()
-    if first != "{":
-        return _read(first, tokens)
-    return _read_until(deque(" " if t == r"\ " else t for t in iter(tokens.popleft, "}")), "}", "")
+def _read_range(tokens: deque[str]) -> str:
+    start = _read_argument(tokens)
+    if _skip(tokens, "^"):
+        return f"from {start} to {_read_argument(tokens)} of"
+    return f"over {start} of"
+
+
+def _skip(tokens: deque[str], token: str) -> bool:
+    """Take this token, if it comes next."""
+    return bool(tokens and tokens[0] == token and tokens.popleft())
 
 
 def _symbol(token: str) -> str:
