@@ -235,11 +235,6 @@ def minibatch_pass(
 
 
 # solution only
-def adam_step(problem: Problem) -> float:
-    return sg.adagrad_settings(problem)[0]
-
-
-# solution only
 def adam_steps(
     problem: Problem,
     w: Array,
@@ -252,7 +247,7 @@ def adam_steps(
     """Kingma and Ba (2015), "Adam: a method for stochastic optimization", with the steps α/√t of
     its theorem: with a constant one it need not converge. `momentum` is β₁."""
     X, y, n, loss = by_rows(problem.X), problem.y, problem.data.n, problem.loss
-    run, alpha, w = compiled(adam_pass, n), step * adam_step(problem), w.copy()
+    run, alpha, w = compiled(adam_pass, n), step * sg.adagrad_settings(problem)[0], w.copy()
     moments, turns = np.zeros((2, *w.shape)), np.arange(1.0, math.ceil(n / batch) + 1)
     for passes in count():
         yield Step(w, None, passes)

@@ -52,18 +52,18 @@ def _ordered(steps: Steps) -> Steps:
     return _tuned(lambda problem, w, _, **settings: steps(problem, w, **settings))
 
 
-def _sgd(*args: Any, batch: int = 1, momentum: float = 0, tuned: bool, **rest: Any) -> Any:
+def _sgd(*args: Any, tuned: bool, **settings: Any) -> Iterator[Step]:
     """The notes' SGD, unless a setting takes it beyond them."""
-    if batch == 1 and momentum == 0:
-        return sg.sgd_steps(*args, tuned=tuned, **rest)
-    return nb.minibatch_steps(*args, batch=batch, momentum=momentum, **rest)
+    if settings.keys() & {"batch", "momentum"}:
+        return nb.minibatch_steps(*args, **settings)
+    return sg.sgd_steps(*args, tuned=tuned, **settings)
 
 
 def _tuned(steps: Steps, **keywords: Any) -> Steps:
     return partial(steps, tuned=True, **keywords)
 
 
-# The step sizes that the setting `step` multiplies, where a method's own file has no such function.
+# The step sizes that the setting `step` multiplies.
 
 
 def _coordinate_steps(problem: Problem, rule: cd.Rule | None = None) -> Array:
@@ -77,6 +77,10 @@ def _sgd_step(problem: Problem, schedule: str = "sqrt") -> Array:
 
 def _adagrad_step(problem: Problem) -> float:
     return sg.adagrad_settings(problem)[0]
+
+
+def _sag_step(problem: Problem) -> float:
+    return sg.sag_alpha(problem)
 
 
 def _row(
@@ -134,7 +138,7 @@ _NOTES = [
            _tuned(sg.adagrad_steps), 1_000, SMOOTH | RANDOM | DENSE,
            "step delta shuffle", _adagrad_step),
     _row("sag",          "SAG",                            "#D55E00", "H",
-           _tuned(sg.sag_steps), 10_000, SMOOTH | RANDOM, "step shuffle", sg.sag_alpha),
+           _tuned(sg.sag_steps), 10_000, SMOOTH | RANDOM, "step shuffle", _sag_step),
 ]
 NEIGHBOURS = [
     _row("heavy-ball",   "heavy ball",                     "#8844CC", "o",
@@ -159,7 +163,7 @@ if HAS_SOLUTION:  # the rest would give a hole away
                nb.saga_steps, 10_000, NO_GROUPS | RANDOM | DENSE, "step shuffle", nb.third_of_sag),
         _row("adam",     "Adam",                           "#EE3377", "v",
                nb.adam_steps, 1_000, SMOOTH | RANDOM | DENSE,
-               "step batch momentum shuffle", nb.adam_step),
+               "step batch momentum shuffle", _adagrad_step),
     ]
 # fmt: on
 SOLVERS = {solver.name: solver for solver in _NOTES + NEIGHBOURS}

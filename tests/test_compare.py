@@ -5,17 +5,17 @@ from itertools import count
 
 import numpy as np
 import pytest
-from descentlab.report import compare as module
-from descentlab.report.style import render
 from scipy import sparse
 
 import descentlab
 from descentcore.checks import InputError
 from descentcore.driver import Step
 from descentlab import compare
+from descentlab.cli import main
+from descentlab.racing import compare as module
+from descentlab.show.style import render
 from findMin import findMin
 from linearModels import SOLVERS, logRegL2
-from main import main
 
 rng = np.random.default_rng(0)
 X = rng.standard_normal((40, 3))
@@ -30,8 +30,8 @@ def uncompiled(monkeypatch):
 @pytest.fixture
 def as_if_compiled(monkeypatch):
     """Several seeds and a warm-up, with loops too short to compile."""
-    monkeypatch.setattr("descentlab.race.can_compile", lambda: True)
-    monkeypatch.setattr(module, "can_compile", lambda: True)
+    monkeypatch.setattr("descentlab.racing.race.can_compile", lambda: True)
+    monkeypatch.setattr("descentlab.racing.budget.can_compile", lambda: True)
 
 
 def descent(problem, w, rng):
@@ -43,7 +43,7 @@ def descent(problem, w, rng):
 @pytest.mark.parametrize("name", module.MODELS)
 def test_every_model_runs_every_solver_that_fits(name):
     data = sparse.csr_array(X) if "L2" in name else X
-    result = compare((data, y, data[:9], y[:9]), name, passes=30)
+    result = compare((data, y, data[:9], y[:9]), name, "all", passes=30)
     problem = module.MODELS[name]().problem(X, y)
     assert set(result.curves) == {name for name, s in SOLVERS.items() if s.fits(problem)}
     for (run,) in result.curves.values():
@@ -83,6 +83,26 @@ def test_own_solvers_of_both_forms_match_ours():
     assert curves["course"][0].objective == pytest.approx(curves["findMin"][0].objective)
     assert curves["endless"][0].objective[1:] == pytest.approx(curves["descent"][0].objective[:-1])
     assert curves["endless"][0].status == curves["descent"][0].status == "out of passes"
+
+
+def test_ones_own_function_keeps_a_neighbours_name_and_its_keywords_are_settings():
+    def lbfgs(problem, w, rng, alpha=0.02):
+        while True:
+            yield (w := w - alpha * problem.funObj(w)[1])
+
+    curves, _ = compare((X, y), solvers=["all", lbfgs, descent], passes=3)
+    assert curves["lbfgs"][0].objective == pytest.approx(curves["descent"][0].objective)
+    curves, _ = compare((X, y), solvers=lbfgs, passes=3, settings={"alpha": [0, 0.02]})
+    assert np.ptp(curves["lbfgs, alpha=0"][0].objective) == 0
+
+
+def test_a_model_with_its_own_objective_is_refused():
+    class Doubled(logRegL2):
+        def funObj(self, w, X, y):
+            return tuple(2 * part for part in super().funObj(w, X, y))
+
+    with pytest.raises(InputError, match="its own objective"):
+        compare((X, y), Doubled())
 
 
 def test_bad_solvers_are_reported_and_stop_nobody():

@@ -54,8 +54,10 @@ def told_apart(stored: list[list[Curve]], paths: list[Path]) -> list[Curve]:
     if len({(curve.method, describe(values)) for curve, values in pairs}) == len(curves):
         return curves
     names = [name for name, group in zip(short_names(paths), stored, strict=True) for _ in group]
-    pairs = zip(curves, names, strict=True)
-    return [curve._replace(about={"file": name, **curve.about}) for curve, name in pairs]
+    return [
+        curve._replace(about={"file": name, **curve.about})
+        for curve, name in zip(curves, names, strict=True)
+    ]
 
 
 def short_names(paths: list[Path]) -> list[str]:

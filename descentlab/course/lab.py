@@ -18,6 +18,7 @@ from descentcore.problem import Problem
 from descentlab.course.model import Question
 from descentlab.course.reference import Reference
 from descentlab.datasets import Dataset, load_dataset
+from descentlab.datasets.prepare import standardized, with_held_out
 from descentlab.progress import Progress
 from descentlab.racing.curve import Curve
 from descentlab.racing.race import Race, find_optimum
@@ -67,13 +68,18 @@ class Lab:
         self.arrays: dict[str, Array] = {}
 
     def _load(self) -> Dataset:
-        settings, section = self.settings, self.question.section
-        if settings.data is None and settings.reading.keys() & {"valid", "label"}:
-            raise InputError("--valid and --label describe a file of yours; name it with --data.")
-        if settings.data is None and not settings.reading:
-            data = self.reference.dataset(self.question)
+        reading = self.settings.reading
+        if self.settings.data is not None:
+            data = load_dataset(self.settings.data, **reading, seed=self.seed)
+        elif for_files := [name for name in reading if name not in ("split", "standardize")]:
+            flag = for_files[0].replace("_", "-")
+            raise InputError(f"--{flag} describes a file of yours; name it with --data.")
         else:
-            data = load_dataset(settings.data or section.data, **settings.reading, seed=self.seed)
+            data = self.reference.dataset(self.question)
+            if "split" in reading:
+                data = with_held_out(data, reading["split"], self.seed)
+            if reading.get("standardize"):
+                data = standardized(data)
         find_classes(data.y)
         return self.reference.usable(data)
 
@@ -89,8 +95,9 @@ class Lab:
         section, reading = self.question.section, dict(self.settings.reading)
         if "valid" in reading:
             reading["valid"] = Path(reading["valid"]).name
+        usual_data = None if section.reading else section.data  # --data is read without that
         pairs = {
-            "data": (self.data.name if self.settings.data else section.data, section.data),
+            "data": (self.data.name if self.settings.data else usual_data, usual_data),
             **{name: (value, None) for name, value in reading.items()},
             "lammy": (self.lammy, section.lammy),
             "passes": (self.passes, section.passes),

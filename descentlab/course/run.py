@@ -17,7 +17,7 @@ from descentlab.course.reference import Reference
 from descentlab.course.shown import Shown, show
 from descentlab.progress import Progress
 from descentlab.racing.curve import Curve
-from descentlab.racing.sweep import Sweep, combinations, describe, refusal
+from descentlab.racing.sweep import Sweep, combinations, refusal
 from descentlab.show import style
 
 if TYPE_CHECKING:
@@ -52,7 +52,8 @@ def perform_sweep(lab: "Lab", sweep: Sweep) -> tuple[list[Curve], Curve]:
 
     choices = combinations(sweep)
     seeds = 1 if len(choices) > 1 else lab.seeds
-    curves, own = {}, []
+    curves: dict[tuple, Curve] = {}
+    own = []
     for changes in choices:
         lammy = changes.pop("lammy", lab.lammy)
         settings = replace(lab.settings, lammy=lammy, seeds=seeds, changes=changes)
@@ -60,7 +61,7 @@ def perform_sweep(lab: "Lab", sweep: Sweep) -> tuple[list[Curve], Curve]:
         own.append(perform(each).own)
         if why := refusal(sweep, (curve.solver for curve in each.curves.values())):
             raise Unsuited(f"has {why}")
-        curves |= {(c.method, lammy, describe(c.settings)): c for c in each.curves.values()}
+        curves |= {(c.method, lammy, *c.settings.items()): c for c in each.curves.values()}
         lab.data, lab.notes = each.data, list(dict.fromkeys(lab.notes + each.notes))
     return list(curves.values()), min(own, key=lambda curve: curve.gap)
 

@@ -39,7 +39,7 @@ MODELS = {
 }
 MAX_CLASSES = 30  # more different whole numbers than this are taken for a measurement
 UNLIKE_UNITS = 100  # between two columns' typical entries; standardised ones differ far less
-CRAWLING = 1e-2  # a relative gap that is still left at the end
+CRAWLING = 1e-4  # a relative gap that is still left at the end
 
 
 def compare(
@@ -99,11 +99,9 @@ def compare(
     error = "validation error" if isinstance(model, lm.Classifier) else "validation MSE"
     names = [solver.name for solver in entrants]
     mark = mark_of(dataset.digest, about, [*map(float, lammies)], sweep, names, passes, seed)
-    result = Comparison(
-        title_of(curves), curves, notes, mark, error_name=error if "Xvalid" in dataset else None
-    )
-    result.stem = f"compare-{dataset.name}-{type(model).__name__}"
-    return result
+    error_name = error if "Xvalid" in dataset else None
+    stem = f"compare-{dataset.name}-{type(model).__name__}"
+    return Comparison(title_of(curves), curves, notes, mark, error_name=error_name, stem=stem)
 
 
 def _dataset(data: Any, reading: dict[str, Any], seed: int) -> Dataset:
@@ -172,7 +170,7 @@ def _units(problem: Problem, curves: list[Curve]) -> list[str]:
         for curve in curves
         if curve.method not in ("auto", "lbfgs") and not curve.solver.needs_vector
     ]
-    if not ends or any(gap < CRAWLING for gap in ends) or not problem.data.norms.any():
+    if not ends or not all(gap > CRAWLING for gap in ends) or not problem.data.norms.any():
         return []
     used = problem.data.norms > 0
     sizes = problem.data.norms[used] / np.sqrt((problem.X != 0).sum(axis=0)[used])

@@ -27,10 +27,8 @@ class Comparison:
     """`curves` maps each label to a Run per seed. Printing it gives the table.
 
     The best comes first, but a method with several curves keeps them together and in order.
-    `mark` is that of the input, as files.py explains.
+    `mark` is that of the input, as files.py explains, and `stem` begins its files' names.
     """
-
-    stem = "curves"  # for a command to name its files by
 
     def __init__(
         self,
@@ -40,8 +38,9 @@ class Comparison:
         mark: str,
         xs: Sequence[str] = ("passes", "seconds"),
         error_name: str | None = None,
+        stem: str = "",
     ) -> None:
-        self.title, self.notes, self.mark = title, notes, mark
+        self.title, self.notes, self.mark, self.stem = title, notes, mark, stem
         self._xs, self._error_name = list(xs), error_name
         self._optima = {curve.optimum for curve in curves}
         self.optimum = curves[0].optimum if len(self._optima) == 1 else None
@@ -113,7 +112,7 @@ class Comparison:
 
     def summary(self) -> dict[str, Any]:
         """Where each solver ended on its first seed, ready for JSON."""
-        solvers = {}
+        solvers: dict[str, Any] = {}
         for label, curve in self._labelled.items():
             run = curve.runs[0]
             ends = {key: float(getattr(run, key)[-1]) for key in MEASURES}

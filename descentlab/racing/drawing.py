@@ -182,11 +182,11 @@ def _draw_ends(ax: Axes, families: list[list[Line]], y: str, top: float) -> None
         places = np.array([ticks.index(line.values[name]) for line in family])
         ends = np.array([np.median(_heights(line.curve, y)[:, -1]) for line in family])
         lost, colour = np.array([bool(x.failure) for x in family]), family[0].plain["color"]
-        ax.plot(places, np.where(lost, np.nan, ends.clip(max=top)), **family[0].plain)
+        ax.plot(places, np.where(lost, np.nan, ends), **family[0].plain)
         ax.plot(places[lost], np.full(lost.sum(), top), color=colour, **CROSS)
         if not lost.all():  # of those that reach F*, the soonest
-            best = np.lexsort([[line.curve.passes[-1] for line in family], ends, lost])[0]
-            ax.plot(places[best], min(ends[best], top), color=colour, **RING)
+            best = np.lexsort((np.array([x.curve.passes[-1] for x in family]), ends, lost))[0]
+            ax.plot(places[best], ends[best], color=colour, **RING)
     named = slice(None, None, math.ceil(len(ticks) / CROWDED))
     texts = [value_text(float(f"{value:.3g}")) for value in ticks[named]]
     ax.set_xticks(range(len(ticks))[named], texts, rotation=45 if len(ticks) > 6 else 0)
@@ -203,13 +203,15 @@ def _key(line: Line, is_crowded: bool) -> tuple[str, dict[str, Any]]:
 
 def _legend(figure: Figure, keys: dict[str, Any]) -> None:
     """Below the panels, where it hides no curve."""
-    widest = max(map(len, keys)) + 7  # characters, with the line and the gap
+    widest = max(map(len, keys)) + 9  # characters, with the line and the gap
     rows = math.ceil(len(keys) / max(1, int(9.5 * figure.get_figwidth() / widest)))
     figure.set_figheight(figure.get_figheight() + 0.28 * max(0, rows - 2))
     handles = [Line2D([], [], **look) for look in keys.values()]
     blanks = [""] * len(keys)  # older matplotlib drops a name that starts with an underscore
     columns = math.ceil(len(keys) / rows)
-    legend = figure.legend(handles, blanks, loc="outside lower center", ncols=columns)
+    legend = figure.legend(
+        handles, blanks, loc="outside lower center", ncols=columns, handlelength=3
+    )
     for text, label in zip(legend.get_texts(), keys, strict=True):
         text.set_text(_typeset(label))
 

@@ -132,6 +132,7 @@ class Race:
         A trial point that a line search turned down is no iterate.
         """
         points, lowest = [problem.zeros()], math.inf
+        resumed, failure = perf_counter(), None
 
         def funObj(w: Array) -> tuple[float, Array]:
             nonlocal lowest, resumed
@@ -145,7 +146,6 @@ class Race:
             lowest, resumed = min(lowest, F), perf_counter()
             return f, np.reshape(g, np.shape(w))
 
-        resumed, failure = perf_counter(), None
         try:
             answer = solver.minimise(funObj, problem.zeros().ravel(), int(passes))
             if answer is not None and len(points) > 1:  # it is judged by what it returns

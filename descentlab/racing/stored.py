@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ FIRST_ROW = (
     "mark",
 )
 FORMULA = r"[=+\-@\t\r]"  # a spreadsheet runs a cell that starts so
+SWAP_SIGNS = str.maketrans(",.", ".,")
 
 
 def curves_file(curves: Mapping[str, Curve], mark: str) -> bytes:
@@ -82,55 +83,59 @@ def read_curves(path: Path) -> list[Curve]:
     raise InputError(f"{path} cannot be read as curves: {why}")
 
 
-def _rows(text: str) -> Iterator[dict[str, Any]]:
+def _rows(text: str) -> list[dict[str, Any]]:
     """Each row under the header, without its empty cells."""
-    header = re.search(r"^.*solver\W*?([,;\t|]).*passes", text, re.IGNORECASE | re.MULTILINE)
+    header = re.search(r"^(?=.*solver)(?=.*passes).*", text, re.IGNORECASE | re.MULTILINE)
     if not header:
         raise InputError(f"it has no header with the columns {', '.join(POINT)}.")
-    reader = csv.reader(io.StringIO(text[header.start() :]), delimiter=header[1], strict=True)
+    separator, above = max(",;\t|", key=header[0].count), text.count("\n", 0, header.start())
+    reader = csv.reader(io.StringIO(text[header.start() :]), delimiter=separator, strict=True)
     columns = [name.strip().lower().replace(" ", "_") for name in next(reader)]
     for name in POINT:
         if columns.count(name) != 1:
             raise InputError(f"it needs one column {name!r}, and has {columns.count(name)}.")
-    above = text.count("\n", 0, header.start())
-    decimal = "," if header[1] != "," and re.search(r"\d,\d+\W*[;\t|]\W*\d+,\d", text) else "."
+    rows = {}
     for cells in reader:
         pairs = zip(columns, map(str.strip, cells), strict=False)
         if row := {name: cell for name, cell in pairs if cell and name in POINT + FIRST_ROW}:
-            try:
-                yield _parsed(row, decimal)
-            except InputError as error:
-                raise InputError(f"line {above + reader.line_num} {error}") from None
+            rows[above + reader.line_num] = row
+    has_points = any("." in row.get("seconds", "") for row in rows.values())
+    return [_parsed(row, line, has_points) for line, row in rows.items()]
 
 
-def _parsed(row: dict[str, Any], decimal: str) -> dict[str, Any]:
+def _parsed(row: dict[str, Any], line: int, has_points: bool) -> dict[str, Any]:
+    """With decimal points or else commas. The other sign would part thousands, and is refused."""
     for name, cell in row.items():
         if name in ("seed", *MEASURES, "format", "lammy", "optimum"):
-            try:  # a thousands separator must fail, not pass for a decimal point
-                row[name] = float(
-                    cell.replace(".", "?").replace(",", ".") if decimal == "," else cell
-                )
+            try:
+                row[name] = float(cell if has_points else cell.translate(SWAP_SIGNS))
             except ValueError:
-                raise InputError(f"has {cell!r} under {name}, not a plain number.") from None
-        elif cell.startswith("'") and re.match(f"'+{FORMULA}", cell):
+                raise InputError(f"line {line} has {name} {cell!r}, not a plain number.") from None
+        elif re.match(f"'+{FORMULA}", cell):
             row[name] = cell[1:]
+    if "solver" not in row:
+        raise InputError(f"line {line} names no solver.")
+    for name in "seed", "passes", "seconds", "objective":
+        if not 0 <= row.get(name, -1) < np.inf:
+            raise InputError(f"line {line} needs a finite number, zero or more, under {name}.")
     if row.get("format", FORMAT) > FORMAT:
-        raise InputError("was written by a later descentlab; upgrade to read it.")
-    for name in "solver", "seed", "passes", "seconds", "objective":
-        if name not in row or (name != "solver" and not 0 <= row[name] < np.inf):
-            raise InputError(f"has no {name}, or one that cannot be.")
+        raise InputError(f"line {line} has format {row['format']:g}; upgrade to read that.")
     return row
 
 
 def _curve(label: str, seeds: dict[int, list[dict]]) -> Curve:
-    runs, facts = [], {}
+    runs: list[Run] = []
+    facts: dict[str, Any] = {}
     for seed, rows in sorted(seeds.items()):
         rows.sort(key=lambda row: row["passes"])
         facts |= {name: cell for row in rows for name, cell in row.items()}
-        measures = np.array([[row.get(name, np.nan) for name in MEASURES] for row in rows]).T
-        if not np.diff(measures[0]).all():
+        measures: Any = {
+            name: np.array([row.get(name, np.nan) for row in rows]) for name in MEASURES
+        }
+        if not np.diff(measures["passes"]).all():
             raise InputError(f"{label} has two rows for the same seed and passes.")
-        runs.append(Run(seed, facts.pop("status", ""), *measures, None, measures[0, -1]))
+        status = facts.pop("status", "")
+        runs.append(Run(seed, status, **measures, w=None, spent=rows[-1]["passes"]))
     optimum, first = facts.get("optimum"), runs[0]
     if any(np.isnan(run.gap).any() for run in runs):
         optimum = None
