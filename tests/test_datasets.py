@@ -233,6 +233,6 @@ def test_check_gradient():
 
 
 def test_classification_error_does_not_broadcast():
-    assert classification_error([[1], [2], [3], [4]], [1, 2, 3, 0]) == 0.25
+    assert classification_error([[1], [2], [3], [4]], [1, 2, 3, 3]) == 0.25
     with pytest.raises(InputError):
         classification_error([1, 1], [1])

@@ -154,6 +154,17 @@ def test_a_short_row_between_spaces_is_seen_though_the_last_column_is_dropped(lo
         load("a y b\n1 2 3\n4 5\n", drop=["b"])
 
 
+@pytest.mark.parametrize("gap", ["NA", "."])
+def test_a_gap_does_not_hide_grouped_thousands(load, gap):
+    with pytest.raises(InputError, match="thousands"):
+        load(f"a;y\n950;0\n{gap};1\n1.250;1\n", drop_missing=True)
+
+
+def test_held_out_feature_in_another_coding(load):
+    with pytest.raises(InputError, match="none of the training file's values"):
+        load(table(sex="m f m f f m", y=Y), "sex,y\n" + "1,0\n2,1\n" * 6)
+
+
 def test_held_out_labels_counted_from_elsewhere(load):
     train = table(a=A, y="0 1 2 0 1 2")
     with pytest.raises(InputError, match=r"from 0 to 2, but .* from 1 to 3"):

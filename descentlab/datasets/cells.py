@@ -13,13 +13,14 @@ _ALWAYS_MISSING = re.compile(rf"|\?|\.+|NA|<NA>|\\N|(?i:n/a|null)|NaN|nan|{_EXCE
 _MISSING_AMONG_NUMBERS = re.compile(r"(?i:none|nan?|n\.a\.?|missing)|[-–—]+")
 
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|[-+]?[iI]nf")
-GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})?|0|")  # its mark may separate thousands
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})?|0")  # its mark may separate thousands
 _DIGITS = r"[-+−]?\.?\d([\d.,'’\s]*\d)?"
 _MONEY = r"([A-Z]{0,2}[$£¥₠-₿]|USD|EUR|GBP|CHF|INR|Rs\.?)"
 # A number with thousands separators, a currency or a per cent sign.
 AMOUNT = re.compile(rf"[-(]?({_MONEY}\s*{_DIGITS}[kKM]?|{_DIGITS}\s*(%|{_MONEY})?)\)?")
 DATE = re.compile(r"(\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3})\2\d{2,4}|\d\d?:\d\d)([ T:].*)?")
 MAX_CATEGORIES = 50  # a feature with more different words than this is not encoded
+FEW_ROWS = 10  # in so few rows, a category need not come twice
 JUDGED = 1000  # this many different cells are enough to tell what a column holds
 
 

@@ -8,14 +8,13 @@ from scipy import sparse
 from descentcore.arrays import Array, Matrix
 from descentcore.checks import InputError, check_size
 from descentlab.datasets import traps
-from descentlab.datasets.cells import MAX_CATEGORIES, are_words, flaw, is_missing, numbers
+from descentlab.datasets.cells import FEW_ROWS, MAX_CATEGORIES, are_words, flaw, is_missing, numbers
 from descentlab.datasets.columns import Choice, drop_flag, match_columns
 from descentlab.datasets.summary import counted, listed
 from descentlab.datasets.table import Table
 
 SMALL = 100_000  # entries; up to here X is dense however empty it is
 FULL = 0.25  # and so it is from this share of non-zeros, where sparse products gain nothing
-FEW_ROWS = 10  # in so few rows, a category need not come twice
 FREE_TEXT = 0.9  # the share of different values at which text is no category
 LONGEST_CLASS = 200  # characters; numpy gives every label the longest one's room
 
@@ -26,7 +25,7 @@ class Encoding:
     def __init__(self, train: Table, choice: Choice, drop_missing: bool) -> None:
         self.train, self.choice, self.drop_missing = train, choice, drop_missing
         self.label = len(choice.features)
-        self.words: list[int] = []  # the columns that hold words
+        self.words: set[int] = set()  # the columns that hold words
         self.categories: dict[int, list[str]] = {}
         self.label_spellings: set[str] = set()
         self.notes: list[str] = []
@@ -37,13 +36,13 @@ class Encoding:
         self._drop_incomplete(table, table.frame[columns])  # so a footnote does not sway the rest
         nominal = table.layout.nominal - {self.choice.label}
         table.read_as_text(j for j in columns if j in table.unparsed or j in nominal)
-        self.words = [
+        self.words = {
             k
             for k, j in enumerate(columns)
             if j in nominal or (j in table.unparsed and _holds_words(table, j))
-        ]
+        }
         values = self._values(table, columns)
-        self.categories = {k: _words_in(table, columns[k]) for k in self.words}
+        self.categories = {k: _words_in(table, columns[k]) for k in sorted(self.words)}
         self._refuse_unusable(values, columns)
         if self.label in self.words:
             traps.refuse_header_as_class(table, self.choice.label)
@@ -121,7 +120,7 @@ class Encoding:
         _refuse_gaps(table, choice, values)
         traps.refuse_shifted_cells(table, columns)
         traps.refuse_totals(table, values)
-        words = {columns[k]: self.categories[k] for k in self.words}
+        words = {columns[k]: known for k, known in self.categories.items()}
         traps.refuse_grouped_thousands(table, [j for j in columns if j not in words])
         for j, known in words.items():
             traps.refuse_two_spellings([*known, *_words_in(table, j)], table.title(j))
@@ -149,13 +148,21 @@ class Encoding:
             place = np.array([place_of.get(cell, -1) for cell in cells], np.int32)[codes]
             entries[:, k] = place >= 0
             places[:, k] += np.maximum(place, 0)
-            if unseen := int((place < 0).sum()):
-                title = table.brief(columns[k])
-                self.notes.append(f"{title} is new, so zeros, in {counted(unseen, 'held-out row')}")
+            self._note_new_values(table, columns[k], place < 0)
         starts = np.arange(0, n * m + 1, m, dtype=np.int32)
         X = sparse.csr_array((entries.ravel(), places.ravel(), starts), (n, d))
         X.eliminate_zeros()
         return X.toarray() if n * d <= max(SMALL, X.nnz / FULL) else X
+
+    def _note_new_values(self, table: Table, j: int, is_new: Array) -> None:
+        if is_new.all() and len(is_new) > FEW_ROWS:
+            raise InputError(
+                f"{table.title(j)} has none of the training file's values; code it alike in both,"
+                " or name it in --drop."
+            )
+        if is_new.any():
+            rows = counted(int(is_new.sum()), "held-out row")
+            self.notes.append(f"{table.brief(j)} is new, so zeros, in {rows}")
 
     def _feature_names(self) -> list[str] | None:
         if not self.train.has_header:
@@ -204,12 +211,8 @@ def _flawed_cell(table: Table, flawed: Array, j: int) -> str:
     line = table.frame.index[flawed.argmax()]
     cell = table.cell(line, j)
     fault = f"row {line:,}, {table.title(j)} holds {cell[:40]!r}, {flaw(cell)}"
-    if (
-        line == table.layout.sample[0].line
-        and table.has_header
-        and flawed.sum() == 1
-        and cell.isalpha()
-    ):
+    is_lone_word = cell.isalpha() and flawed.sum() == 1
+    if is_lone_word and table.has_header and line == table.layout.sample[0].line:
         fault += " (a header is one row of names)"
     return fault
 

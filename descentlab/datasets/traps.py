@@ -9,7 +9,7 @@ import numpy as np
 
 from descentcore.arrays import Array
 from descentcore.checks import InputError
-from descentlab.datasets.cells import GROUPED, JUDGED, number
+from descentlab.datasets.cells import FEW_ROWS, GROUPED, JUDGED, is_missing, number
 from descentlab.datasets.layout import UNCLEAR_HEADER
 from descentlab.datasets.table import Table
 from descentlab.datasets.text import rows
@@ -26,12 +26,13 @@ def refuse_totals(table: Table, values: Array) -> None:
     n = len(values)
     if n > FOOT and _holds_sums(values[-1], values[:-1], least=2):
         raise InputError(f"row {table.frame.index[-1]:,} is the total of the others; delete it.")
-    table.read_as_text(table.unparsed)
-    for j in sorted(table.unparsed):
+    texts = sorted(table.unparsed)
+    table.read_as_text(texts)
+    for j in texts:
         codes, cells = table.distinct(j)
         for code in sorted({*range(len(cells))[:JUDGED], *codes[-FOOT:]}):
             is_total = TOTAL.fullmatch(cells[code])
-            if not (is_total or (j == min(table.unparsed) and MEAN.fullmatch(cells[code]))):
+            if not (is_total or (j == texts[0] and MEAN.fullmatch(cells[code]))):
                 continue
             i = int((codes == code).argmax())
             row, others = values[i], values[:i] if i else values[1:]
@@ -76,18 +77,13 @@ def refuse_grouped_thousands(table: Table, columns: Iterable[int]) -> None:
     is_european = table.layout.dialect.separator == ";" and not has_point
     dtypes = table.frame.dtypes.tolist()
     suspects = [
-        j
-        for j in columns
-        if dtypes[j].kind == "f"
-        and all(map(GROUPED.fullmatch, first := table.sampled(j)))
-        and (is_european or any("." not in cell for cell in first))
-        and (any("." in cell for cell in first) or (table.frame[j] % 1 > 0).any())
+        j for j in columns if dtypes[j].kind in "fO" and _may_be_grouped(table, j, is_european)
     ]
     table.read_as_text(suspects)
     for j in suspects:
-        written = table.distinct(j)[1]
+        written = [cell for cell in table.distinct(j)[1] if not is_missing(cell)]
         dotted = [cell for cell in written if "." in cell]
-        is_bare = any(cell not in ("", "0") and "." not in cell for cell in written)
+        is_bare = any(cell != "0" and "." not in cell for cell in written)
         is_odd = is_bare and (not has_point or any(cell.endswith("0") for cell in dotted))
         if dotted and all(map(GROUPED.fullmatch, written)) and (is_european or is_odd):
             raise InputError(
@@ -96,9 +92,21 @@ def refuse_grouped_thousands(table: Table, columns: Iterable[int]) -> None:
             )
 
 
+def _may_be_grouped(table: Table, j: int, is_european: bool) -> bool:
+    """A quick look, which spares most columns a second reading."""
+    first = table.sampled(j)
+    if not all(GROUPED.fullmatch(cell) or is_missing(cell) for cell in first):
+        return False
+    dotted = sum("." in cell for cell in first)
+    if dotted:
+        return is_european or dotted < len(first)
+    return j in table.unparsed or bool((table.frame[j] % 1 > 0).any())
+
+
 def refuse_merged_classes(table: Table, j: int, y: Array, known: set[str]) -> None:
     """Labels such as 1.1 and 1.10 may be two classes. `known` gathers both files' spellings."""
-    if 2 * len(np.unique(y[:JUDGED])) > JUDGED or (y == np.floor(y)).all():
+    are_measured = len(np.unique(y[:JUDGED])) > max(FEW_ROWS, len(y[:JUDGED]) / 2)
+    if are_measured or (y == np.floor(y)).all():
         return
     known.update(table.distinct(j)[1])
     seen: dict[float, str] = {}
