@@ -15,7 +15,7 @@ import numpy as np
 
 from descentcore.arrays import Array, FunObj
 from descentcore.checks import InputError, as_floats, call_funObj
-from descentcore.driver import Result, Step
+from descentcore.driver import Result, Secant, Step
 from descentcore.penalties import NO_PENALTY, Penalty
 from descentcore.stopping import TOL, is_rounding, minimise, safe_length
 
@@ -138,8 +138,8 @@ def line_search_steps(
             return  # the step is below rounding
         trial = visit(w)
         s, y = trial.w - here.w, trial.g - here.g
-        secant = s, y  # `minimise` reads the curvature from these
         predicted, change = changes(here, trial, s, y, lowest)
+        secant = Secant(s, y, change - predicted)  # `minimise` reads the curvature from it
         if is_acceptable(predicted, change):
             here, lowest, moved = trial, min(lowest, trial.F), safe_length(s)
             alpha = barzilai_borwein(s, y, norm) or 2 * alpha

@@ -16,6 +16,14 @@ from descentcore.arrays import Array
 Outcome: TypeAlias = Literal["converged", "budget", "stalled", "diverged", "no optimum"]
 
 
+class Secant(NamedTuple):
+    """What a line search's last trial showed, whether it was accepted or not."""
+
+    s: Array  # the step
+    y: Array  # the change in the gradient
+    bend: float  # how far F rose above its tangent
+
+
 class Step(NamedTuple):
     """An iterate, and the passes spent so far. A method may reuse w's memory afterwards."""
 
@@ -25,7 +33,7 @@ class Step(NamedTuple):
     residual: float | None = None  # the norm of the (proximal) gradient, if known
     guess: float | None = None  # the method's own estimate of F - F*: says when to certify
     dual: Array | None = None  # a dual point for the certificate to try
-    secant: tuple[Array, Array] | None = None  # the last step tried, and its change in the gradient
+    secant: Secant | None = None
 
 
 class Reading(NamedTuple):

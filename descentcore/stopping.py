@@ -15,12 +15,14 @@ from scipy.linalg.blas import dnrm2
 
 from descentcore.arrays import EPS, Array
 from descentcore.checks import check_count, check_number
-from descentcore.driver import Reading, Result, Step, drive
+from descentcore.driver import Reading, Result, Secant, Step, drive
 
 TOL = 1e-8
 ROUNDING = 16 * EPS  # the share of a computed number that may be rounding
+SUM_ROUNDING = 1e3 * EPS  # the same for F, which may be a million terms added one by one
 LONGEST_PROBE = 1e-2  # of w: a longer step may have measured the curvature of somewhere else
 SHORTEST_PROBE = 1e3 * EPS  # of w: a shorter one measures rounding, or a kink
+BEND_SLACK = 0.5  # passes an exponential that grows some thirtyfold across the step, and no more
 MARGIN = 100  # along a valley the minimum may be further than `depth`: by √(condition number)
 NEAR_ZERO = 1e-4  # a minimum at w = 0 has no size of its own, so a smaller w counts as this
 
@@ -40,11 +42,11 @@ def minimise(steps: Iterator[Step], maxEvals: int, tol: float = TOL, verbose: in
             least_size = NEAR_ZERO * min(size, 1.0)
         size = max(size, least_size)
         if step.secant is not None:
-            reach = safe_length(step.secant[0])
+            reach = safe_length(step.secant.s)
             if reach > LONGEST_PROBE * max(size, NEAR_ZERO):
                 L = 0.0
             elif reach > SHORTEST_PROBE * size:
-                L = local_curvature(step.w, *step.secant)
+                L = revised_curvature(L, step.f, step.w, step.secant)
         done = step.residual == 0 or (
             0 < L < math.inf and is_minimum(step.f, step.residual, L, size, tol)
         )
@@ -61,10 +63,24 @@ def is_minimum(F: float, gradient: float, L: float, size: float, tol: float) -> 
     return distance <= tol * size and (distance <= tol * depth or MARGIN * depth <= tol * size)
 
 
+def revised_curvature(L: float, F: float, w: Array, secant: Secant) -> float:
+    """A short step's curvature if F bent like a parabola; 0 if it met a wall, or fell off one."""
+    s, y, bend = secant
+    seen, expected = local_curvature(w, s, y), float(np.vdot(s, y)) / 2
+    miss = abs(bend - expected)
+    if miss <= BEND_SLACK * expected + SUM_ROUNDING * abs(F):
+        return seen
+    return min(L, seen) if miss <= noise(F, w, seen) else 0.0  # noise may hide the bend
+
+
 def is_rounding(F: float, lowest: float, w: Array, s: Array, y: Array) -> bool:
-    """Whether F is the lowest seen but for rounding, in F or in terms that cancel within it."""
-    terms = local_curvature(w, s, y) * float(np.vdot(w, w))
-    return abs(F - lowest) <= ROUNDING * (abs(lowest) + terms) < math.inf
+    """Whether F, reached by the step s, differs from the lowest seen only by rounding."""
+    return abs(F - lowest) <= noise(lowest, w, local_curvature(w, s, y)) < math.inf
+
+
+def noise(F: float, w: Array, L: float) -> float:
+    """The rounding in F: its own, and that of terms as large as L‖w‖² that cancel within it."""
+    return SUM_ROUNDING * abs(F) + ROUNDING * L * float(np.vdot(w, w))
 
 
 def local_curvature(w: Array, s: Array, y: Array) -> float:

@@ -44,7 +44,7 @@ def test_scikit_learns_own_checks(kind):
 
 def test_two_class_softmax_has_one_boundary():
     # W's two columns are opposite, so its penalty is half that of their difference.
-    ours, theirs = softmaxClassifierL2(2.0), LogisticRegression(tol=1e-10)
+    ours, theirs = softmaxClassifierL2(2.0, tol=1e-10), LogisticRegression(tol=1e-10)
     scores = (cross_val_score(model, X, TWO, scoring="roc_auc") for model in (ours, theirs))
     np.testing.assert_allclose(*scores)
     for name in "coef_", "intercept_":
@@ -61,7 +61,7 @@ def test_feature_selectors_find_the_true_features(model, y):
         assert selector.fit(X, y).get_support(indices=True).tolist() == [1, 4]
 
 
-@pytest.mark.parametrize("model", [logRegL2(1.0), softmaxClassifierL2(2.0)])
+@pytest.mark.parametrize("model", [logRegL2(1.0, tol=1e-10), softmaxClassifierL2(2.0, tol=1e-10)])
 def test_one_against_the_rest(model):
     fits = [OneVsRestClassifier(m).fit(X, THREE) for m in (model, LogisticRegression(tol=1e-10))]
     np.testing.assert_allclose(*(fit.predict_proba(X) for fit in fits), atol=1e-3)

@@ -62,6 +62,16 @@ def test_a_poisson_regression_recovers_from_an_enormous_start(d):
     assert result.converged and result.f == pytest.approx(best, rel=1e-9)
 
 
+@pytest.mark.parametrize(("unit", "centre"), [(1e8, 0), (1e4, 100), (1, 1e4)])
+@given(seeds, st.sampled_from([-300, 0, 200]))
+def test_the_curvature_of_a_wall_does_not_pass_for_that_of_a_minimum(unit, centre, seed, z):
+    rng = np.random.default_rng(seed)
+    X, y = rng.uniform(size=(30, 1)), rng.poisson(3, size=30)
+    result = findMin(lambda w: poisson(w - centre, unit * X, y), [centre + z / unit], 1000)
+    best = optimize.minimize(poisson, [0.0], (X, y), jac=True).fun
+    assert result.converged and result.f == pytest.approx(best, abs=1e-6)
+
+
 @given(seeds, st.sampled_from([2.0**40, 2.0**-40]))
 def test_the_units_of_f_change_nothing(seed, factor):
     X, y = regression(seed)

@@ -78,7 +78,7 @@ def test_a_subclass_of_an_unpenalised_model_may_use_lammy():
             f, g = super().funObj(w, X, y)
             return f + self.lammy / 2 * w @ w, g + self.lammy * w
 
-    fits = (kind(3.0, bias=False).fit(X, TWO).w for kind in (ridged, logRegL2))
+    fits = (kind(3.0, bias=False, tol=1e-8).fit(X, TWO).w for kind in (ridged, logRegL2))
     np.testing.assert_allclose(*fits, atol=1e-3)
 
 
@@ -88,7 +88,7 @@ def test_overriding_the_softmax_loss_counts_too():
             f, g = super().loss(W, X, y)
             return f / 2, g / 2
 
-    expected = sc.softmaxClassifierL2(2.0).fit(X, THREE).W
+    expected = sc.softmaxClassifierL2(2.0, tol=1e-10).fit(X, THREE).W
     np.testing.assert_allclose(halved(1.0).fit(X, THREE).W, expected, atol=1e-3)
 
 
