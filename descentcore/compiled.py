@@ -16,6 +16,17 @@ SMALL_LOOP = 200  # a loop with fewer turns is done before the compiler has load
 # since the whole package may be installed on the same machine.
 HAS_SOLUTION = (Path(__file__).parents[1] / "autoSolver" / "__init__.py").is_file()
 
+BORROWERS: set[Callable[..., Any]] = set()
+
+
+def borrowing(function: Function) -> Function:
+    """Marks a helper of compiled loops that makes and keeps no array.
+
+    It is compiled without counting references to its arguments, which can cost more than it does.
+    """
+    BORROWERS.add(function)
+    return function
+
 
 def can_compile() -> bool:
     """Whether numba is installed, works and is not turned off by DESCENTLAB_NUMBA=0."""

@@ -16,20 +16,22 @@ from numba import types
 from numba.extending import intrinsic, overload, overload_method, register_jitable
 
 from descentcore import primitives
+from descentcore.compiled import BORROWERS
 from descentcore.losses import Logistic, Squares
 
 # Full fastmath would assume that NaN never occurs.
 OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 INLINED = {**OPTIONS, "forceinline": True}
 _known: set[Callable[..., Any]] = set()
+_chosen: set[Callable[..., Any]] = set()  # those for which a loop below stands in
 
 
 @cache
 def compile_function(function: Any) -> Any:
     """Compile a plain function, and the plain functions that it calls."""
-    _register_callees(function)
     # numba watches only the function's own file, so the cache's name carries the others.
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    paths = {*Path(__file__).parent.glob("*.py"), *_register_callees(function)}
+    sources = b"".join(path.read_bytes() for path in sorted(paths))
     twin = FunctionType(function.__code__, function.__globals__, None, function.__defaults__)
     twin.__qualname__ = f"{function.__name__}_{hashlib.sha256(sources).hexdigest()[:10]}"
     dispatcher = numba.njit(twin, nogil=True, **OPTIONS)
@@ -38,18 +40,24 @@ def compile_function(function: Any) -> Any:
     return dispatcher
 
 
-def _register_callees(function: Any) -> None:
+def _register_callees(function: Any) -> set[Path]:
+    """Returns the files that they are in."""
+    paths = set()
     for name in function.__code__.co_names:
         callee = function.__globals__.get(name)
-        if isinstance(callee, FunctionType) and callee not in _known:
-            _known.add(callee)
-            register_jitable(**INLINED)(callee)
-            _register_callees(callee)
+        if isinstance(callee, FunctionType):
+            if callee not in _known:
+                _known.add(callee)
+                register_jitable(**INLINED, _nrt=callee not in BORROWERS)(callee)
+            if callee not in _chosen:
+                paths |= {Path(callee.__code__.co_filename), *_register_callees(callee)}
+    return {path for path in paths if path.is_file()}
 
 
 def _compiles(function: Callable[..., Any]) -> Any:
     """Marks a chooser: given the argument types, it returns the loop that stands for `function`."""
     _known.add(function)
+    _chosen.add(function)
     return overload(function, jit_options=INLINED, strict=False)
 
 
