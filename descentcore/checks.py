@@ -207,6 +207,14 @@ def check_comparable(labels: Array, others: Array, whose: str) -> None:
         )
 
 
+def all_among(y: Any, classes: Array) -> bool:
+    labels = np.asarray(y)
+    kinds = {labels.dtype.kind, classes.dtype.kind}
+    if kinds & set("SU") and kinds & set("biuf"):
+        return False  # numpy 1 would warn of comparing text with numbers
+    return bool(np.isin(labels, classes).all())
+
+
 def _kind(label: Any) -> type:
     return next((kind for kind in (str, bytes) if isinstance(label, kind)), float)
 

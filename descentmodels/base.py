@@ -151,7 +151,7 @@ class LinearModel(Estimator):
         w = checks.as_floats(w, "w")
         # A batch may lack a class, so prefer the fitted classes, then the notes' own labels.
         known = (getattr(self, "classes", None), self._usual_classes(w))
-        classes = next((c for c in known if c is not None and np.isin(y, c).all()), None)
+        classes = next((c for c in known if c is not None and checks.all_among(y, c)), None)
         problem = self._pose(X, y, classes)[0]
         for bias in (False, True):
             posed = problem.on(Data(problem.data.X, bias))

@@ -48,8 +48,8 @@ def test_two_class_softmax_has_one_boundary():
     scores = (cross_val_score(model, X, TWO, scoring="roc_auc") for model in (ours, theirs))
     np.testing.assert_allclose(*scores)
     for name in "coef_", "intercept_":
-        found = (getattr(model.fit(X, TWO), name) for model in (ours, theirs))
-        np.testing.assert_allclose(*found, atol=1e-3, strict=True)
+        found, expected = (getattr(model.fit(X, TWO), name) for model in (ours, theirs))
+        assert found.shape == expected.shape and np.allclose(found, expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(
