@@ -88,7 +88,7 @@ class Marks:
             if test["status"] == "failed":
                 failed[test["number"].rpartition(".")[0]].append(test)
         for number in (question.number for question in questions if question.holes):
-            score = total([scores[number][0]]) if number in scores else None
+            score = scores[number][0] if number in scores else None
             if _differs(row, number, record.get(number, Given("")).value):
                 self._tell_kept(row, number, score)
             else:

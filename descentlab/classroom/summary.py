@@ -4,21 +4,22 @@ from collections import Counter
 
 from descentlab.classroom.batch import Graded
 from descentlab.course.model import Question, total
-from descentlab.grading.results import cause, mistakes, points, printable
+from descentlab.grading.grader import Grader
+from descentlab.grading.results import mistakes, points, printable
 from descentlab.show.table import format_table
 
 COMMONEST = 10
 
 
 class Summary:
-    def __init__(self, questions: list[Question], seed: int) -> None:
-        self.questions, self.seed = [question for question in questions if question.holes], seed
+    def __init__(self, questions: list[Question], grader: Grader) -> None:
+        self.questions = [question for question in questions if question.holes]
+        self.seed, self.advice = grader.seed, grader.advice
         self.full = total(question.points for question in questions)
         self.rows: list[tuple[str, list[float], float]] = []
         self.unclear: list[str] = []
         self.unreadable: list[str] = []
         self.mistakes: Counter[str] = Counter()
-        self.advice: dict[str, str] = {}
 
     def add(self, graded: Graded) -> None:
         name, results = printable(graded.student.name), graded.results
@@ -26,12 +27,9 @@ class Summary:
             among = self.unclear if results["score"] is None else self.unreadable
             among.append(f"  {name}: {printable(graded.problem)}")
         if results["score"] is not None:
-            scores = [total([score]) for score, _ in points(results).values()]
-            self.rows.append((name, scores, total(scores)))
+            scores = [score for score, _ in points(results).values()]
+            self.rows.append((name, scores, results["score"]))
         self.mistakes.update(mistakes(results))
-        for test in results["tests"]:
-            for mistake in mistakes({"tests": [test]}):
-                self.advice.setdefault(mistake, cause(test))
 
     @property
     def is_full(self) -> bool:
@@ -50,7 +48,7 @@ class Summary:
         common = self.mistakes.most_common(COMMONEST)
         lists = {
             "Commonest mistakes, with the number of students:": [
-                f"{count:5}  {name}: {self.advice[name]}" for name, count in common
+                f"{count:5}  {name}: {self.advice.get(name, '')}" for name, count in common
             ],
             "Unreadable, so given zero:": sorted(self.unreadable),
             "For a person to grade, so with no mark and outside the mean:": sorted(self.unclear),

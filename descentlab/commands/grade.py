@@ -86,7 +86,7 @@ def _grade_one(
     if args.debug:
         from descentlab.grading.debug import debug
 
-        return debug(reference, questions, submission.sources)
+        return debug(reference, questions, submission.sources, seed)
     with Progress("Grading"):
         grader = Grader(reference, questions, seed)
         results = score(grader, submission)
@@ -109,7 +109,7 @@ def _grade_class(
     if strays := download.strays:
         more = f" and {len(strays) - LISTED} more" if strays[LISTED:] else ""
         _say(args, f"Left out, since they hold no work: {', '.join(strays[:LISTED])}{more}.")
-    summary, everything = Summary(questions, grader.seed), {}
+    summary, everything = Summary(questions, grader), {}
     namesakes = Counter(student.name for student in students)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # unwind, so as to save the marks
     with closing(grade_all(grader, students, assignment)) as outcomes:
