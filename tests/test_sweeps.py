@@ -16,6 +16,7 @@ from matplotlib.colors import rgb_to_hsv, to_rgb
 from descentcore.errors import InputError
 from descentlab import compare
 from descentlab.racing.stored import read_curves
+from descentmodels.solvers import SOLVERS
 
 ROOT = Path(__file__).parents[1]
 RELEASED = ROOT / "tests/data/curves-1.csv"
@@ -123,6 +124,24 @@ def test_a_question_sweeps_the_same_runs_as_compare(cli):
     run = compare((X, y), "logRegL2", "sag", lammy=5, **options).curves["sag, step=0.5"][0]
     swept = printed["solvers"]["sag, lammy=5, step=0.5"]
     assert (swept["objective"], swept["gap"]) == pytest.approx((run.objective[-1], run.gap[-1]))
+
+
+def test_a_recorded_curve_is_shown_only_for_the_usual_settings(cli, monkeypatch):
+    def expected(self, name):
+        recorded = {"passes": np.arange(3.0), "objectives": np.full((1, 3), 1234.5)}
+        return recorded.get(name.split("/")[1], np.zeros(4))
+
+    monkeypatch.setattr("descentlab.course.reference.Computed.expected", expected)
+    line = "-q 2.1.3 --data train.npz --passes 2 --format svg"
+    assert "1234.5" in cli(line)[1]
+    swept = json.loads(cli(f"{line} --set step=2 --json")[1])["2.1.3"]["solvers"]
+    assert len(swept) == 3 and all(run["objective"] < 100 for run in swept.values())
+
+
+def test_without_auto_a_smooth_problem_still_has_its_optimum(monkeypatch):
+    monkeypatch.delitem(SOLVERS, "auto")
+    assert ridge(lammy=3).optimum == pytest.approx(ridge_optimum(3), rel=1e-10)
+    assert compare((X, y), "logRegL1", passes=2).optimum is None
 
 
 @pytest.mark.parametrize("start", ["compare --solvers gd", "-q 2.3.4"])

@@ -190,7 +190,7 @@ class Lab:
             return None
         scale = optimum or np.nan
         runs = [replace(run, gap=np.maximum(run.objective / scale - 1, 0)) for run in curve.runs]
-        about = {"data": self.data.name, "model": f"question {self.question.number}"}
+        about = {"data": self.data.name, "model": f"Question {self.question.number}"}
         if self.settings.reading.get("standardize"):
             about["data"] = f"standardised {self.data.name}"
         curve = self.curves[key] = curve._replace(

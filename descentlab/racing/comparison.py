@@ -86,6 +86,8 @@ class Comparison:
         if self._error_name:
             row[self._error_name.replace("validation", "valid")] = f"{run.valid_error[-1]:#.3g}"
         row["status"] = run.status.partition(":")[0]
+        if run.status == "diverged":  # its last finite point may be as good as the start
+            row |= {name: "-" for name in row if name.startswith(("final", "objective", "valid"))}
         if run.status == "out of time":
             row["status"] += f" ({run.passes[-1]:.0f} passes)"
         return row

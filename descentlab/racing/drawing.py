@@ -19,7 +19,7 @@ from descentlab.show import style
 SPARE_LOOKS = [("#CC3311", "+"), ("#0077BB", "4"), ("#225555", "|"), ("#AA4499", "2")]
 SPARE_LOOKS += [("#663333", "1"), ("#999933", "3")]  # for solvers that have none
 DASHES = ("-", "--", ":", "-.")  # tell apart what a shade cannot: a second setting, or files
-TINT = 0.5  # a sweep's ends are this far towards white and black; paler is lost on a projector
+TINT = 0.42  # a sweep's ends are this far towards white and black; paler is lost on a projector
 CROWDED = 12  # curves; a sweep with more has a panel for each method
 LONG_SWEEP = 5  # values; from here on a panel shows the final gap against the value
 UNEVEN = 10  # runs whose lengths differ by more than this factor need a log axis

@@ -13,7 +13,10 @@ from descentlab.racing.sweep import Sweep
 from descentmodels.solvers import NEIGHBOURS, SOLVERS, Solver, find_solver
 
 # By default the first FEW of these that fit. No two of those follow the same path.
-PREFERRED = "auto lbfgs findMin fista cd-cyclic sgd sag adam proxGrad saga heavy-ball gd cd-uniform"
+PREFERRED = [
+    *("auto", "lbfgs", "findMin", "fista", "cd-cyclic", "sgd", "sag"),
+    *("adam", "proxGrad", "saga", "heavy-ball", "gd", "cd-uniform", "cd-greedy"),
+]
 FEW = 7
 MAX_DENSE_WORK = 2e9  # rows x weights; the clock is read only between passes
 
@@ -64,7 +67,7 @@ def _affordable(problem: Problem, notes: list[str]) -> dict[str, Solver]:
 
 def _usual(able: dict[str, Solver], sweep: Sweep) -> list[str]:
     """A few, with any that a user has added to the table, and one for each setting that is set."""
-    names = [name for name in PREFERRED.split() if name in able][:FEW]
+    names = [name for name in PREFERRED if name in able][:FEW]
     names += [name for name, solver in able.items() if not solver.name]
     for setting in sweep:
         having = [name for name, solver in able.items() if setting in solver.settings]

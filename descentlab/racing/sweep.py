@@ -141,6 +141,6 @@ def file_stem(first: str, changed: Mapping[str, Any]) -> str:
     parts = [first]
     for name, value in changed.items():
         text = ",".join(map(value_text, value if isinstance(value, list) else [value]))
-        text = re.sub(r"[^\w.,]+", "-", text).strip("-")[-40:]
+        text = re.sub(r"[^\w.,+]+", "-", text).strip("-")[-40:]
         parts.append(name if value is True else f"{name}-{text}")
     return "_".join(parts).encode()[:MAX_STEM].decode(errors="ignore")
