@@ -82,7 +82,7 @@ def swept(sweep: Sweep, format: str, lab: "Lab") -> Output:
     """The common table and figure: the question's own are about its usual settings."""
     curves, best = perform_sweep(lab, sweep)
     stem = file_stem(lab.question.number, lab.changed() | sweep)
-    mark = files.mark_of(lab.stem(), lab.data.digest, float(lab.lammy), lab.passes, sweep)
+    mark = lab.mark(sweep)
     title = lab.title(with_lammy="lammy" not in sweep)
     notes = [f"The table is for seed {lab.seed}.", *map(wrap, lab.notes)]
     result = Comparison(title, curves, notes, mark, ["passes"])

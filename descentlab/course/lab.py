@@ -17,8 +17,9 @@ from descentcore.losses import likeliest
 from descentcore.problem import Problem
 from descentlab.course.model import Question
 from descentlab.course.reference import Reference
-from descentlab.datasets import Dataset, load_dataset
+from descentlab.datasets import BUNDLED, Dataset, load_dataset
 from descentlab.datasets.prepare import standardized, with_held_out
+from descentlab.files import mark_of
 from descentlab.progress import Progress
 from descentlab.racing.curve import Curve
 from descentlab.racing.race import Race, find_optimum
@@ -109,6 +110,14 @@ class Lab:
         """The question's number and what is `changed`, as a file's name."""
         changed = {name: value for name, value in self.changed().items() if name not in ignored}
         return file_stem(self.question.number, changed)
+
+    def mark(self, *more: object) -> str:
+        """Tells this run's files from those of any other input, however alike their names."""
+        source: object = self.data.digest
+        if self.data.name in BUNDLED:  # whose digest may differ from machine to machine
+            source = self.data.name, self.question.section.reading, self.settings.reading
+        settings = float(self.lammy), self.passes, self.seed
+        return mark_of(self.question.number, source, *settings, *more)
 
     def once(self, name: str, compute: Callable[[], Any]) -> Any:
         """Compute a thing once for all of a section's questions that have the same settings."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from copy import copy
+from inspect import signature
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -105,6 +106,8 @@ def compare(
 
 
 def _dataset(data: Any, reading: dict[str, Any], seed: int) -> Dataset:
+    if unknown := [name for name in reading if name not in signature(load_dataset).parameters]:
+        raise InputError(f"compare has no keyword {unknown[0]}; a solver's go in settings={{...}}.")
     if isinstance(data, str | Path):
         return load_dataset(data, **reading, seed=seed)
     for name, value in reading.items():
@@ -164,21 +167,20 @@ def _yardstick(problem: Problem, notes: list[str]) -> tuple[float, float, float]
 
 
 def _units(problem: Problem, curves: list[Curve]) -> list[str]:
-    """A note, if the methods with one step for all columns crawl and the columns are unlike."""
-    ends = [
-        curve.runs[0].gap[-1]
-        for curve in curves
-        if curve.method not in ("auto", "lbfgs") and not curve.solver.needs_vector
+    """A note, if most methods with one step for all columns crawl and the columns are unlike."""
+    affected = [
+        c for c in curves if c.method not in ("auto", "lbfgs") and not c.solver.needs_vector
     ]
-    if not ends or not all(gap > CRAWLING for gap in ends) or not problem.data.norms.any():
+    slow = [curve.method for curve in affected if curve.runs[0].gap[-1] > CRAWLING]
+    if 2 * len(slow) <= len(affected) or not problem.data.norms.any():
         return []
     used = problem.data.norms > 0
     sizes = problem.data.norms[used] / np.sqrt((problem.X != 0).sum(axis=0)[used])
     if sizes.max() < UNLIKE_UNITS * sizes.min():
         return []
     return [
-        f"The first-order methods crawl because the columns' typical entries run from"
-        f" {sizes.min():.3g} to {sizes.max():.3g}; try --standardize (standardize=True)."
+        f"The columns' typical entries run from {sizes.min():.3g} to {sizes.max():.3g}, which slows"
+        f" {', '.join(dict.fromkeys(slow))} to a crawl; try --standardize (standardize=True)."
     ]
 
 

@@ -20,17 +20,8 @@ from descentmodels.solver import Solver
 FORMAT = 2  # format 1 has only the POINT columns
 POINT = ("solver", "seed", *MEASURES)
 ABOUT = ("data", "model", "lammy")
-FIRST_ROW = (
-    "format",
-    "status",
-    "method",
-    "settings",
-    *ABOUT,
-    "optimum",
-    "colour",
-    "marker",
-    "mark",
-)
+LOOK = ("colour", "marker")
+FIRST_ROW = ("format", "status", "method", "settings", *ABOUT, "optimum", *LOOK, "mark")
 FORMULA = r"[=+\-@\t\r]"  # a spreadsheet runs a cell that starts so
 SWAP_SIGNS = str.maketrans(",.", ".,")
 

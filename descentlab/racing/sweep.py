@@ -42,7 +42,7 @@ def parse_value(text: str) -> Any:
         number = float(text)
     except ValueError:
         return WORDS.get(text.lower(), text.lower())
-    return int(number) if number.is_integer() and abs(number) < 2**31 else number
+    return int(number) if number.is_integer() and abs(number) < 1e7 else number
 
 
 def parse_sweep(assignments: Iterable[str]) -> Sweep:
