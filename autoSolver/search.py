@@ -2,9 +2,18 @@
 
 from typing import NamedTuple
 
-from descentcore.arrays import EPS, Array
+import numpy as np
+
+from descentcore.arrays import EPS, Array, length
 from descentcore.problem import Data, Problem
 from findMin import ARMIJO
+
+F_ROUNDING = 16 * EPS  # a relative change in F that means nothing
+SHORTEST, LONGEST = 1e-20, 16  # steps, as multiples of the one proposed
+FADING = 0.6  # a parabola gives half the fall that is promised, so this much is a flatter curve
+MEASURABLE = 1e-12  # the relative fall below which that share is only rounding
+FAST_FALL = 0.8  # a step that leaves less of F than this is no sign of trouble
+IDLE_STEPS = 3  # in a row, that may gain nothing in F: they still sharpen the gradient
 
 
 class Point(NamedTuple):
@@ -31,15 +40,14 @@ def search(
     """
     t, new = 1.0, point_at(problem, at.w + step, None if change is None else at.z + change)
     change = new.z - at.z if change is None else change
-    while not new.f - at.f <= ARMIJO * t * predicted + 16 * EPS * at.f:
+    while not new.f - at.f <= ARMIJO * t * predicted + F_ROUNDING * at.f:
         t /= 2  # no parabola: where a class flips, F rises like a wall
-        if t < 1e-20:
+        if t < SHORTEST:
             return at._replace(length=0.0)
         new = point_at(problem, at.w + t * step, at.z + t * change)
-    # A parabola gives half of what is promised. More means that the curvature is fading, as it
-    # does while classes move apart, and that a longer step is better, unless it undoes a zero.
-    fading = new.f - at.f < 0.6 * predicted < -1e-12 * at.f
-    while fading and 1 <= t < 16 and (problem.is_smooth or new.w[at.w != 0].all()):
+    # Curvature fades while classes move apart. Go further then, unless that undoes a zero.
+    fading = new.f - at.f < FADING * predicted < -MEASURABLE * at.f
+    while fading and 1 <= t < LONGEST and (problem.is_smooth or new.w[at.w != 0].all()):
         further = point_at(problem, at.w + 2 * t * step, at.z + 2 * t * change)
         if not further.f < new.f:
             break
@@ -51,11 +59,16 @@ class Progress:
     """Notices that F no longer falls by more than rounding."""
 
     def __init__(self, problem: Problem) -> None:
-        self.floor, self.idle, self.steps = EPS**2 * problem.loss.at_zero(problem.y), 0, 0
+        self.data, self.floor = problem.data, EPS**2 * problem.loss.at_zero(problem.y)
+        self.idle = self.steps = 0
 
     def stalled(self, before: Point, after: Point, promised: float) -> bool:
         """`promised` is the fall that the derivatives predicted; F alone may be drifting."""
-        falling = min(before.f - after.f, promised) > 64 * EPS * before.f and after.f > self.floor
+        fall, data = min(before.f - after.f, promised), self.data
+        # Where large terms cancel in the scores, w cannot hold the gains that F seems to make.
+        terms = length(data.norms @ np.abs(after.w))
+        blur = EPS * terms * length(after.slopes) / data.n**0.5
+        falling = fall > 4 * F_ROUNDING * before.f + blur and after.f > self.floor
         self.idle = 0 if falling else self.idle + 1
-        self.steps += after.f > 0.8 * before.f  # a fast fall is no sign of trouble
-        return self.idle > 3
+        self.steps += after.f > FAST_FALL * before.f
+        return self.idle > IDLE_STEPS

@@ -13,8 +13,9 @@ from descentcore.arrays import EPS, TINY, Array, dot, length
 
 Operator: TypeAlias = Callable[[Array], Array]
 
-ROUNDING = 8 * EPS  # what rounding alone makes of a zero singular value, beside the largest
-CLEAR_BREAK = 1e6  # how far above that the other singular values must lie for it to count as zero
+# If x varies by a share s of its size, 1, x and x² have singular values near 1, s and s². So one
+# at rounding level is surely zero only if the next is above this many times the root of that level.
+CLEAR_BREAK = 4
 WELL_CONDITIONED = 1e-10  # the least eigenvalue at which Cholesky still gives several digits
 DAMPINGS = 1e-13, 1e-9, 1e-5, 1e-1  # from just above the rounding in a sum of many rows
 
@@ -26,7 +27,8 @@ class Inverse:
     of `root()`. `coarseness` is each unknown's relative rounding in the data, in units of ε.
     """
 
-    def __init__(self, H: Array, root: Callable[[], Array], coarseness: Array) -> None:
+    def __init__(self, H: Array, root: Callable[[], Array], coarseness: Array, n: int) -> None:
+        self.rounding = EPS * (8 + n**0.5)  # what QR of n rows makes of a zero singular value
         size = np.sqrt(H.diagonal())
         self.flat = size == 0
         self.scale = 1 / (size + self.flat)
@@ -34,7 +36,7 @@ class Inverse:
         H[self.flat, self.flat] = 1
         self.factor = cholesky(H)
         least = 0.0 if self.factor is None else dpocon(self.factor, 1.0)[0]
-        if least > max(WELL_CONDITIONED, len(H) * (ROUNDING * coarseness.max()) ** 2):
+        if least > max(WELL_CONDITIONED, len(H) * (self.rounding * coarseness.max()) ** 2):
             self.null = np.eye(len(H))[:, self.flat] if self.flat.any() else H[:, :0]
             self.weakest = least**0.5  # the least singular value that is not left out
             return
@@ -42,7 +44,7 @@ class Inverse:
         self.scale /= coarseness  # now every column is rounded alike
         self.root = np.nan_to_num(root() * self.scale)
         _, sigma, Vt = np.linalg.svd(self.root, full_matrices=False)
-        self.rounding = ROUNDING * max(1, sigma[0])
+        self.rounding *= max(1, sigma[0])
         real = sigma > self.rounding
         self.half = Vt[real] / sigma[real, None] * self.scale * ~self.flat
         self.null, self.weakest = Vt[~real].T, sigma[real].min(initial=1.0)
@@ -60,16 +62,22 @@ class Inverse:
             return self.flat
         return np.linalg.norm(self.null, axis=1) > self.rounding / self.weakest
 
-    def reach(self, errors: Array) -> float:
-        """The most that √(eᵀH⁻¹e) can be if |e| ≤ errors.
+    @cached_property
+    def is_clear(self) -> bool:
+        """Whether the directions that are left out are surely null.
 
-        It is infinite if a direction that was left out may be real. Duplicated, summed and one-hot
-        columns have singular values that drop to rounding at once; those of raw powers slide there.
+        Duplicated, summed and one-hot columns have singular values that drop to rounding at once.
+        Those of raw powers slide through it, and the directions beyond are real.
         """
-        if self.factor is None and self.null.size:
-            sigma = np.linalg.svd(self.root[:, self.dependent], compute_uv=False)
-            if np.count_nonzero(sigma < CLEAR_BREAK * self.rounding) != self.null.shape[1]:
-                return np.inf
+        if self.factor is not None or not self.null.size:
+            return True
+        sigma = np.linalg.svd(self.root[:, self.dependent], compute_uv=False)
+        return np.count_nonzero(sigma < CLEAR_BREAK * self.rounding**0.5) == self.null.shape[1]
+
+    def reach(self, errors: Array) -> float:
+        """The most that √(eᵀH⁻¹e) can be if |e| ≤ errors."""
+        if not self.is_clear:
+            return np.inf
         return length(errors.ravel() * self.scale * ~self.flat) / self.weakest
 
 

@@ -25,6 +25,7 @@ from descentcore.problem import Data, Problem
 from descentcore.separation import has_separating_column, is_separable
 
 MARGIN = 1e-3  # an error below this share of the gap that is wanted is not worth more work
+CHEAP_MATRIX = 500  # weights for which even an SVD takes only a moment
 REFINEMENTS = 3  # of a Newton step; the later ones remove the first one's rounding
 SUMMING = 32 * EPS  # the relative rounding in F and in the brackets' sums
 FIRST_CHECK = 10  # passes. A certificate costs about 3, so checks come this far apart,
@@ -46,7 +47,7 @@ def certify(
     point = _Point(problem, w, tol)
     if not math.isfinite(point.f):
         return point.f, math.inf
-    gap = point.f  # as F* ≥ 0
+    gap = point.plain_gap
     for bound in point.bounds(point.slopes if theta is None else theta):
         gap = min(gap, bound)  # in this order, a NaN is ignored
         if gap <= point.wanted:
@@ -66,6 +67,7 @@ class _Point:
         if self.blur > MARGIN * tol * self.f:
             z = problem.data.precise_scores(w)
             self._evaluate(z, float(np.finfo(np.longdouble).eps) * terms + EPS * length(z))
+        self.plain_gap = self.f + self.blur  # as F* ≥ 0
         self.wanted = max(tol * self.f, self.blur, SUMMING * self.f)
 
     def _evaluate(self, z: Array, error: float) -> None:
@@ -89,22 +91,36 @@ class _Point:
         noise = per_row(data.noise, v) * length(theta)
         yield self._gap(theta, v, noise, np.arange(data.d, len(v)), self.w)
 
-        # Roughly what each column's rounding cost, if it were as bad in all.
-        noise = noise.ravel()
-        if problem.is_smooth:
-            cost = noise**2 * v.size / lammy
-        else:
-            cost = noise * np.abs(self.w).sum() + (noise / lammy) ** 2 * self.f
-        for share in MARGIN, MARGIN**3:
-            dear = np.flatnonzero(cost[: data.d] > share * self.wanted)
-            dear = np.sort(dear[np.argsort(-noise[dear])][: DIRECT_LIMIT * len(v) // v.size])
-            if not len(dear):
-                return
-            held = np.append(dear, np.arange(data.d, len(v)))
-            if problem.is_smooth:
-                yield self._by_loss(theta, held, problem.lammies[held])
-            # A tiny ridge only blurs the break between dependent columns and the others.
+        cost = self._cost_of_rounding(v, noise)
+        dear = np.flatnonzero(cost > MARGIN * self.wanted)
+        if not len(dear):
+            return
+        everything = np.arange(len(v))
+        if not problem.is_smooth and self._gap(theta, v, noise, everything, self.w) > self.wanted:
+            return  # rounding is not what is wrong
+        held = self._dearest(dear, cost, DIRECT_LIMIT)
+        yield self._by_loss(theta, held, problem.lammies[held] * problem.is_smooth)
+        if problem.is_smooth:  # a tiny ridge hides the break that marks dependent columns
             yield self._by_loss(theta, held, 0 * problem.lammies[held])
+        more = self._dearest(np.flatnonzero(cost), cost, CHEAP_MATRIX)
+        if len(more) > len(held):
+            yield self._by_loss(theta, more, problem.lammies[more] * problem.is_smooth)
+
+    def _cost_of_rounding(self, v: Array, noise: Array) -> Array:
+        """For each column, about what the penalty would pay if all had its rounding."""
+        problem, lammy, each = self.problem, self.problem.lammy, noise.ravel()
+        if problem.is_smooth:
+            return (each**2 * v.size / lammy)[: self.data.d]
+        worst = v + np.copysign(noise, v)
+        misses = (worst + problem.penalty.subgradient(self.w, worst)).reshape(len(v), -1)
+        cost = each * np.abs(self.w).sum() + (each / lammy) ** 2 * self.f
+        return (cost * misses.any(axis=1))[: self.data.d]
+
+    def _dearest(self, columns: Array, cost: Array, weights: int) -> Array:
+        """The rows of w for the dearest of these columns and the bias, up to so many weights."""
+        room = max(0, weights * len(self.w) // self.w.size - 1)
+        chosen = np.sort(columns[np.argsort(-cost[columns])][:room])
+        return np.append(chosen, np.arange(self.data.d, len(self.w)))
 
     def _by_loss(self, theta: Array, held: Array, ridge: Array) -> float:
         """The bound in which the loss pays for the rounding in the rows `held` of v."""
@@ -178,22 +194,19 @@ def solve(problem: Problem, steps: Iterator[Step], tol: float, max_passes: float
 
     def judge(step: Step, is_last: bool) -> Reading | None:
         nonlocal due, known
-        if step.f is not None and step.f < separating:
-            return Reading(step.f, True, step.f)
         if step.guess is None:
-            worth_trying = step.passes >= due
+            is_ripe = step.passes >= due
         else:
-            worth_trying = step.guess <= tol * max(known if step.f is None else step.f, floor)
-            if worth_trying and separable and step.f is not None:
-                return Reading(
-                    step.f, True, step.f
-                )  # there is nothing to prove
-        if not (worth_trying or is_last):
+            is_ripe = step.guess <= tol * max(known if step.f is None else step.f, floor)
+        is_apart = step.f is not None and step.f < separating
+        if not (is_ripe or is_apart or is_last):
             return None if step.f is None else Reading(step.f)
         due = step.passes + max(FIRST_CHECK, CHECK_GROWTH * step.passes)
-        f, gap = certify(problem, step.w, step.dual, tol)
-        known = f
-        return Reading(f, gap <= tol * max(f, floor) or f < separating, gap)
+        if is_apart or (separable and is_ripe and step.guess is not None):
+            point = _Point(problem, step.w, tol)  # with no optimum, there is nothing to prove
+            return Reading(point.f, bool(separable) or point.f < separating, point.plain_gap)
+        known, gap = certify(problem, step.w, step.dual, tol)
+        return Reading(known, gap <= tol * max(known, floor) or known < separating, gap)
 
     result = drive(steps, max_passes, judge)
     if result.gap is None:  # it diverged after a step that was not certified

@@ -85,10 +85,10 @@ class Hessian:
         """A direct solver that is as careful as the conditioning demands."""
         H, coarseness = self.matrix(), self.data.coarseness.repeat(self.k)
         if self.k == 1:
-            return Inverse(H, self.root, coarseness)
+            return Inverse(H, self.root, coarseness, self.data.n)
         shifts = self.shifts(H)
         H += shifts.T @ shifts
-        return Inverse(H, lambda: np.vstack([self.root(), shifts]), coarseness)
+        return Inverse(H, lambda: np.vstack([self.root(), shifts]), coarseness, self.data.n)
 
     def shifts(self, H: Array) -> Array:
         """Softmax ignores a shift of all classes alike; these rows of a root give it curvature."""

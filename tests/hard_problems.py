@@ -1,6 +1,7 @@
 """Random problems of the kinds that break solvers, and judges that share no code with ours."""
 
 import warnings
+from decimal import Decimal, localcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -49,20 +50,31 @@ def draw(seed, tame=False):
     X, traits = rng.normal(size=(n, d)), []
 
     def has(trait, chance):
-        traits.extend([trait] * (found := rng.random() < chance))
+        found = rng.random() < chance
+        if found:
+            traits.append(trait)
         return found
 
     if not tame and has("correlated", 0.3):
         X += 10 ** rng.uniform(0, 2) * rng.normal(size=(n, 1))
     if has("zeros", 0.4):
         X *= rng.random((n, d)) < rng.uniform(0.5 if tame else 0.1, 0.8)
+    is_polynomial = not tame and has("powers", 0.15)
+    if is_polynomial:  # the labels follow powers of t, and the model sees those of t + offset
+        t, powers = rng.uniform(-1, 1, (n, 1)), np.arange(1, min(d, rng.integers(2, 11)) + 1)
+        X = np.hstack([3 * t**powers, X[:, len(powers) : len(powers) + rng.integers(3)]])
+        d = X.shape[1]
     k = int(rng.integers(2, 6)) if loss == "softmax" else 1
     z = X @ (rng.normal(size=(d, k)) * (rng.random((d, 1)) < 0.5))
     z += (3 if tame else 10 ** rng.uniform(-2, 1)) * rng.normal(size=z.shape)
+    if not tame and loss != "squares" and has("unequal", 0.3):
+        z += z.std() * rng.uniform(1, 3) * np.linspace(1, -1, k)
     y = z[:, 0] if loss == "squares" else (z.argmax(axis=1) if k > 1 else (z[:, 0] > 0) * 1)
     if loss != "squares":
         y[:2] = 0, 1
-    if not tame:
+    if is_polynomial:
+        X[:, : len(powers)] = ((t + 10 ** rng.uniform(0, 3.5)) * 10 ** rng.uniform(-1, 2)) ** powers
+    elif not tame:
         if d > 2 and has("dependent", 0.3):
             X[:, 0] = [X[:, 1], X[:, 1] - 2 * X[:, 2], 0, 7][rng.integers(4)]
         if has("offsets", 0.3):
@@ -73,6 +85,8 @@ def draw(seed, tame=False):
             y = (y + 10 ** rng.uniform(0, 6)) * 10 ** rng.uniform(-8, 8)
     if penalty:
         model.lammy = 10 ** (rng.uniform(-0.5, 1) if tame else rng.uniform(-4, 3))
+        if is_polynomial and has("tiny", 0.5):
+            model.lammy = 10 ** rng.uniform(-30, -4)
         if penalty != "L2" and not tame and rng.random() < 0.5:
             model.lammy = (model.lammy_max(X, y) or 1) * 10 ** rng.uniform(-4, 0.2)
     return Case(model, X, y, bool(rng.random() < 0.3), " ".join(traits))
@@ -184,6 +198,42 @@ def by_polishing(model, X, y):
     return W[:d], W[d] * model.bias
 
 
+def exactly(model, X, y):
+    """F at the model's answer, and the least F that can be found, with no rounding in X.
+
+    Gram-Schmidt to 200 digits gives an orthonormal basis of X's columns, in which float64 is enough.
+    """
+    (loss, penalty), d = kinds(model), X.shape[1]
+    precise = np.vectorize(Decimal, otypes=[object])
+    with localcontext() as context:
+        context.prec = 200
+        A = precise(np.hstack([X, np.full((len(y), 1), float(model.bias))]))
+        W = np.vstack([model.w.reshape(d, -1), np.reshape(model.b, (1, -1))])
+        z = (A @ precise(W)).astype(float)
+        ridge = Decimal(model.lammy * (penalty == "L2")).sqrt() * precise(np.eye(d, d + 1))
+        rows, basis = len(y) + d, []
+        for column in np.vstack([A, ridge, precise(np.eye(d + 1))]).T:
+            before = column[:rows] @ column[:rows]
+            for known in basis:
+                column = column - known * (known[:rows] @ column[:rows])
+            if column[:rows] @ column[:rows] > before * Decimal("1e-200"):
+                basis.append(column / (column[:rows] @ column[:rows]).sqrt())
+    B = np.array(basis, float).T
+    Z, T = B[: len(y)], B[rows : rows + d]  # the changes in the scores and in the weights
+
+    def value_and_gradient(u):
+        U = u.reshape(-1, W.shape[1])
+        V = W[:d] + T @ U
+        value, slopes = loss_and_slopes(loss, z + Z @ U, y)
+        size = {"GL1": np.linalg.norm(V, axis=1)[:, None], "L1": np.abs(V)}.get(penalty, 1)
+        g = Z.T @ slopes + model.lammy * T.T @ (V / (size + 1e-300))
+        return value + model.lammy * penalty_value(penalty, V), g.ravel()
+
+    u, options = np.zeros(len(basis) * W.shape[1]), {"maxiter": 300, "ftol": 0, "gtol": 0}
+    best = optimize.minimize(value_and_gradient, u, jac=True, method="L-BFGS-B", options=options)
+    return value_and_gradient(u)[0], best.fun
+
+
 def fit_quietly(model, X, y, **settings):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", lm.ConvergenceWarning)
@@ -203,6 +253,10 @@ def examine(seed):
     false = []
     for fit in fits:
         f, rounding = objective(model, X, y, fit.w, fit.b)
-        if not f - rounding - best <= fit.result.gap + 1e-13 * f:
+        error = f - rounding - best
+        if "powers" in case.traits:
+            f, least = exactly(fit, X, y)
+            error = max(error, max(f, fit.result.f) - least)
+        if not error <= fit.result.gap + 1e-13 * f:
             false.append(fit.solver)
     return model.result.outcome, false
