@@ -60,6 +60,10 @@ def on_disk(path: Path) -> Item:
     return Item(name)  # a broken link or a pipe
 
 
+def in_memory(name: str, contents: bytes) -> Item:
+    return Item(name, len(contents), partial(io.BytesIO, contents))
+
+
 class Reader:
     """Reads one student's items, and counts them against the limits."""
 

@@ -1,35 +1,24 @@
-"""The marks file: a row per student, which the grader and people both fill in.
-
-Each row records what the grader last gave. A cell that differs from that is a person's, and stays.
-"""
+"""The marks file: a row per student, which the grader and people both fill in."""
 
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any, NamedTuple
-from zlib import crc32
+from typing import Any
 
 from descentcore.errors import InputError
 from descentlab import files
 from descentlab.classroom.download import Student
+from descentlab.classroom.record import RECORD, Given, as_text, digest, read_record, write_record
 from descentlab.classroom.sheet import Row, Sheet, check_writable
 from descentlab.course.model import Assignment, Question, total
 from descentlab.grading.results import cause, mistakes, points, printable
 
 FORMAT = 2
-RECORD, FILES = "as graded", "files graded"
+FILES = "files graded"
 HEAD = ["student", "id", "late"]
 TAIL = ["total", "out of", "mistakes", "notes", FILES, RECORD, "seed", "format"]
 MAX_CELL = 30_000  # Excel holds 32,767 characters
-
-
-class Given(NamedTuple):
-    """What the grader gave, as the record has it: `2.1.4=0/1/largest-signed`."""
-
-    value: str
-    out_of: str = ""
-    mistakes: str = ""
 
 
 class Marks:
@@ -76,7 +65,7 @@ class Marks:
     ) -> Row:
         """Update a student's row. Results with no tests leave the marks to a person."""
         row = self.find(student) or self.sheet.add_row()
-        record, scores, before = self._record(row), points(results), row["total"]
+        record, scores, before = read_record(row, self.code), points(results), row["total"]
         keeps_total = self._total_is_by_hand(row)
         row["student"] = row["student"] or printable(student.name)
         if student.id:
@@ -89,12 +78,12 @@ class Marks:
                 failed[test["number"].rpartition(".")[0]].append(test)
         for number in (question.number for question in questions if question.holes):
             score = scores[number][0] if number in scores else None
-            if _differs(row, number, record.get(number, Given("")).value):
+            if _differs(row, number, record.get(number, Given()).value):
                 self._tell_kept(row, number, score)
             else:
                 row[number] = score
             named = ",".join(mistakes({"tests": failed[number]}))
-            record[number] = Given(_text(score), _text(self.code[number]), named)
+            record[number] = Given(as_text(score), as_text(self.code[number]), named)
         causes = [_note(number, test) for number, tests in failed.items() for test in tests]
         self._explain(row, record, questions, results["extra_data"]["notes"] + causes)
         row[FILES] = printable(", ".join(graded), MAX_CELL)
@@ -107,8 +96,9 @@ class Marks:
     def add_up(self) -> None:
         """Bring every total up to date with the marks that were entered by hand."""
         for row in self.rows():
-            if row["format"] and not self._total_is_by_hand(row):
-                self._add_up(row, self._record(row), keeps_total=False)
+            is_stale = row.number("total") != self._sum(row)
+            if is_stale and row["format"] and not self._total_is_by_hand(row):
+                self._add_up(row, read_record(row, self.code), keeps_total=False)
 
     def is_final(self, row: Row) -> bool:
         """Whether its total can go to the gradebook."""
@@ -163,11 +153,15 @@ class Marks:
                 raise InputError(f"{where} has {row[column]} for its {column}; restore its digits.")
         if int(row["format"] or 0) > FORMAT:
             raise InputError(f"{self.path} was written by a later descentlab; upgrade to read it.")
-        record = {name: given.out_of for name, given in self._record(row).items() if given.out_of}
+        record = {
+            name: given.out_of
+            for name, given in read_record(row, self.code).items()
+            if given.out_of
+        }
         if lost := sorted(record.keys() & self.assignment.questions.keys() - self._had):
             raise InputError(f"{self.path} has lost the heading {lost[0]}; type it in again.")
-        fits = all(out_of == _text(self.code.get(number)) for number, out_of in record.items())
-        if row["format"] == "1" and not row[RECORD]:
+        fits = all(out_of == as_text(self.code.get(number)) for number, out_of in record.items())
+        if row["format"] == "1":
             fits = row.number("out of") == total(map(float, record.values()))
         if not fits:
             raise InputError(
@@ -175,40 +169,18 @@ class Marks:
                 " give its --assignment, or name a new file."
             )
 
-    def _record(self, row: Row) -> dict[str, Given]:
-        if row["format"] == "1" and not row[RECORD]:
-            return self._inferred(row)
-        pairs = (entry.partition("=") for entry in row[RECORD].split())
-        return {name: Given(*given.split("/", 2)) for name, _, given in pairs}
-
-    def _inferred(self, row: Row) -> dict[str, Given]:
-        """Format 1 has no record, but a changed mark disagrees with the notes or the total."""
-        cells = {number: row.number(number) for number in self.code if row[number]}
-        short = {number for number, value in cells.items() if value != self.code[number]}
-        blamed = set(re.findall(r"(?:^|\| )(\d[\d.]*)\b", row["notes"]))
-        changed = (blamed - short) if row["notes"] else short
-        sums = None, self._sum(row), total(value or 0 for value in cells.values())
-        is_unexplained = not changed and row.number("total") not in sums
-        record = {"total": Given("" if is_unexplained else _text(row.number("total")))}
-        record["notes"] = Given(_digest(row["notes"]))
-        for number, value in cells.items():
-            is_ours = number not in (short if is_unexplained else changed)
-            named = ",".join(row["mistakes"].split()) if number in short else ""
-            record[number] = Given(_text(value) if is_ours else "", _text(self.code[number]), named)
-        return record
-
     def _explain(
         self, row: Row, record: dict[str, Given], questions: list[Question], notes: list[str]
     ) -> None:
         """Notes on other questions stay, and so do all of them once a person has added any."""
         earlier = row["notes"].split(" | ") if row["notes"] else []
-        is_ours = not earlier or record.get("notes") == Given(_digest(row["notes"]))
+        is_ours = not earlier or record.get("notes") == Given(digest(row["notes"]))
         if is_ours:
             others = self.code.keys() - {question.number for question in questions}
             earlier = [note for note in earlier if re.split("[ :]", note)[0] in others]
         parts = dict.fromkeys([*earlier, *map(printable, notes)])
         row["notes"] = " | ".join(parts)[:MAX_CELL]
-        record["notes"] = Given(_digest(row["notes"]) if is_ours else "")
+        record["notes"] = Given(digest(row["notes"]) if is_ours else "")
         named = (name for given in record.values() for name in given.mistakes.split(","))
         row["mistakes"] = " ".join(dict.fromkeys(filter(None, named)))
 
@@ -219,7 +191,7 @@ class Marks:
         return total(value or 0 for value in filled)
 
     def _total_is_by_hand(self, row: Row) -> bool:
-        ours = self._record(row).get("total", Given("")).value, _text(self._sum(row))
+        ours = read_record(row, self.code).get("total", Given()).value, as_text(self._sum(row))
         return all(_differs(row, "total", value) for value in ours)
 
     def _add_up(self, row: Row, record: dict[str, Given], keeps_total: bool) -> None:
@@ -230,15 +202,14 @@ class Marks:
             row["total"] = summed
         asked = (worth for number, worth in self.code.items() if number in record or row[number])
         row["out of"] = total([*asked, *self.written.values()])
-        record = {"total": Given("")} | record | {"total": Given(_text(summed))}
-        row[RECORD] = " ".join(f"{name}={'/'.join(g).rstrip('/')}" for name, g in record.items())
+        write_record(row, record | {"total": Given(as_text(summed))})
         row["format"] = FORMAT
 
     def _tell_kept(self, row: Row, column: str, ours: float | None) -> None:
-        if _differs(row, column, _text(ours)):
+        if _differs(row, column, as_text(ours)):
             self.notices.append(
                 f"{row['student']}: kept the hand-changed mark {row[column]} under {column};"
-                f" the grader gives {_text(ours) or 'none'}."
+                f" the grader gives {as_text(ours) or 'none'}."
             )
 
 
@@ -248,20 +219,12 @@ def written_column(question: Question) -> str:
 
 def _differs(row: Row, column: str, value: str) -> bool:
     """Whether the cell holds something, and not this number."""
-    return bool(row[column]) and (not value or _text(row.number(column)) != value)
-
-
-def _text(number: float | None) -> str:
-    return "" if number is None else str(total([number]))
+    return bool(row[column]) and (not value or as_text(row.number(column)) != value)
 
 
 def _note(number: str, test: dict[str, Any]) -> str:
     why = cause(test)
     return why if why.startswith(number) else f"{number} {why}"
-
-
-def _digest(notes: str) -> str:
-    return f"{crc32(notes.encode()):08x}"
 
 
 def _plain(name: str) -> str:

@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 from descentcore.errors import InputError
+from descentlab.classroom.archives import in_memory
 from descentlab.classroom.batch import grade_all, score
 from descentlab.classroom.download import Download
 from descentlab.classroom.feedback import Feedback
@@ -50,8 +51,13 @@ def run(args: Namespace) -> int:
             )
         _finish(args, marks, gradebook)
         return 0
-    paths = [Path(name) for name in args.files] or [_work_here(reference)[0]]
+    if args.feedback:
+        outputs.append(Path(f"{Path(args.feedback)}.zip"))
+    here, own = (None, None) if args.files else _work_here(reference)
+    paths = [Path(name) for name in args.files or [here]]
     download = Download(paths, assignment, {row["student"] for row in marks.rows()}, outputs)
+    if own:  # not all else that lies there, which in an installation is every library
+        download.students[0].items = [in_memory(*pair) for pair in own.sources.items()]
     seed = marks.seed() if args.seed is None else args.seed
     if not reference.keys():
         seed = None
