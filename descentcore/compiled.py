@@ -16,15 +16,13 @@ SMALL_LOOP = 200  # a loop with fewer turns is done before the compiler has load
 # since the whole package may be installed on the same machine.
 HAS_SOLUTION = (Path(__file__).parents[1] / "autoSolver" / "__init__.py").is_file()
 
-BORROWERS: set[Callable[..., Any]] = set()
-
 
 def borrowing(function: Function) -> Function:
     """Marks a helper of compiled loops that makes and keeps no array.
 
     It is compiled without counting references to its arguments, which can cost more than it does.
     """
-    BORROWERS.add(function)
+    vars(function)["borrows"] = True  # native.py reads it
     return function
 
 

@@ -16,7 +16,6 @@ from numba import types
 from numba.extending import intrinsic, overload, overload_method, register_jitable
 
 from descentcore import primitives
-from descentcore.compiled import BORROWERS
 from descentcore.losses import Logistic, Squares
 
 # Full fastmath would assume that NaN never occurs.
@@ -48,7 +47,7 @@ def _register_callees(function: Any) -> set[Path]:
         if isinstance(callee, FunctionType):
             if callee not in _known:
                 _known.add(callee)
-                register_jitable(**INLINED, _nrt=callee not in BORROWERS)(callee)
+                register_jitable(**INLINED, _nrt=not hasattr(callee, "borrows"))(callee)
             if callee not in _chosen:
                 paths |= {Path(callee.__code__.co_filename), *_register_callees(callee)}
     return {path for path in paths if path.is_file()}
