@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.text import Annotation
@@ -56,7 +57,7 @@ def plain(text: str) -> str:
 def new_figure(title: str, panels: int | list[list[str]], **options: Any) -> tuple[Figure, list]:
     """A slide-shaped figure and its axes: a row of `panels`, or a `subplot_mosaic` layout."""
     layout: Any = [list(map(str, range(panels)))] if isinstance(panels, int) else panels
-    figure = Figure(figsize=(12.8, 4.8 + 1.2 * len(layout)), layout="constrained")
+    figure = Figure(figsize=(12.8, 4.8 + 1.2 * len(layout)), dpi=125, layout="constrained")
     figure.suptitle(plain(title))
     return figure, list(figure.subplot_mosaic(layout, **options).values())
 
@@ -161,5 +162,9 @@ def render(figure: Figure, format: str = "png", mark: str = "descentlab") -> byt
         "svg": {"Creator": mark, "Date": None},
     }
     with styled(), io.BytesIO() as file:
-        figure.savefig(file, format=format, dpi=125, metadata=metadata[format])
+        if format == "png":  # a fifth faster: savefig draws twice, and compresses harder
+            light = {"compress_level": 3}
+            FigureCanvasAgg(figure).print_png(file, metadata=metadata[format], pil_kwargs=light)
+        else:
+            figure.savefig(file, format=format, metadata=metadata[format])
         return file.getvalue()
