@@ -4,7 +4,6 @@ import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from descentlab.course.answer import Answer, end_text, named
-from descentlab.files import mark_of
 from descentlab.show import style
 from descentlab.show.table import format_gap
 from descentlab.show.words import describe
@@ -46,7 +45,7 @@ def show(lab: "Lab", answer: Answer, format: str) -> Shown:
     style.legend(figure, note=bands if seeds > 1 else "")
     if sentences:
         style.subtitle(figure, sentences[0])
-    mark = mark_of(lab.stem(), lab.data.digest, float(lab.lammy), lab.passes)
+    mark = lab.mark()
     return Shown(
         setting(lab, curves, seeds),
         table(lab, curves, seeds),
