@@ -8,13 +8,11 @@ import numpy as np
 from autoSolver.dual_ascent import dual_ascent_steps, suits_dual_ascent
 from autoSolver.kernels import survey
 from autoSolver.newton import newton_steps
-from autoSolver.prox_newton import FIRST_SET, prox_newton_steps
 from autoSolver.repair import repaired_dual
-from autoSolver.starts import Method, head_start, lowering_lammy
+from autoSolver.starts import head_start, l1_steps, suits_head_start
 from descentcore.arrays import Array
 from descentcore.certificate import solve
 from descentcore.driver import Result, Step
-from descentcore.losses import Squares
 from descentcore.problem import Problem
 
 BUDGET = 200_000  # passes
@@ -38,14 +36,13 @@ def auto_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator
 
 
 def _centred_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
-    data, passes = problem.data, 0.0
-    method: Method = partial(newton_steps, rng=rng) if problem.is_smooth else prox_newton_steps
-    cold, tall = not w[: data.d].any(), data.n >= max(10_000, 32 * w.size)
     yield Step(w, None, 0)
-    if problem.is_smooth and suits_dual_ascent(problem):
+    if not problem.is_smooth:
+        yield from l1_steps(problem, w)
+        return
+    method, passes = partial(newton_steps, rng=rng), 0.0
+    if suits_dual_ascent(problem):
         w, passes = yield from dual_ascent_steps(problem, w, rng)
-    elif cold and tall and not isinstance(problem.loss, Squares):
+    elif suits_head_start(problem, w):
         w, passes = head_start(problem, w, method)
-    elif cold and not problem.is_smooth and w.size > FIRST_SET and not data.mostly_empty:
-        w, passes = yield from lowering_lammy(problem, w)
     yield from method(problem, w, passes)

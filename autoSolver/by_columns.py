@@ -1,128 +1,145 @@
-"""The inner problem by coordinate descent on columns, for one score per example.
+"""The inner problem by compiled coordinate descent on X's columns, for a large working set.
 
-With A = √D X the Hessian is AᵀA, so keeping u = A (the change in v) makes an update one column.
+Every move takes the biases' best answer with it, which removes the direction that all columns
+share. Sweeps then leave two kinds of slow error. One is spread widely, and extrapolation removes
+it. The other lies in a few nearly dependent columns, such as "kung" and "kung fu", and a direct
+solve on the groups that keep moving removes that.
 """
 
-import math
 from collections import deque
-from typing import Any
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from autoSolver.subproblem import Subproblem
-from descentcore.arrays import Array, scale_rows, squared_norms
-from descentcore.compiled import compiled
-from descentcore.hessian import DIRECT_LIMIT, conjugate_gradient, damped_solver
-from descentcore.primitives import Lines, add_row, by_columns, by_rows, prefetch, row_dot
+from autoSolver import costs
+from autoSolver.by_matrix import ByGram
+from autoSolver.column_hessian import ColumnHessian
+from autoSolver.groups import Groups
+from autoSolver.subproblem import HALVINGS, Goal, Selection
+from descentcore.algebra import damped_solver
+from descentcore.arrays import TINY, Array
+from descentcore.losses import Curvature
+
+MOST_SWEEPS = 256  # the next outer step carries on from there
+SLOW = 0.25  # help pays once a sweep's squared movement is over this share of the last one's
+REMEMBERED = 4  # the moves that an extrapolation combines
+FADING = 0.8  # a group's past movement counts this much less with each sweep
+FIRST_BLOCK = 3  # sweeps before the slow groups stand out; they are picked again as these double
+LARGEST_BLOCK = 128  # weights
+BLOCK_SWEEPS = 8  # writing out a block may cost this many sweeps
+CONCENTRATED = 0.7  # a block must hold this share of a sweep's movement
+BLOCK_GOAL = Goal(0.05)  # the next sweep disturbs it anyway
+# H is at most twice its diagonal across classes, and a step under twice the safe one converges.
+CLASS_COUPLING = 1.25
 
 
-class ByColumns(Subproblem):
-    A: Any
-
-    def hold(self, A: Any, squares: Array, precision: type) -> None:
-        self.A, self.At, self.L = A, A.T, squares + 1e-300
-        self.columns = by_rows(self.At.astype(precision, copy=False))
-        self.rng = np.random.default_rng(0)
-
-    def times(self, v: Array) -> Array:
-        self.hessian.passes += 1
-        return self.At @ (self.A @ v)
-
-    def sweep(self, u: Array, order: Array, overshoot: float = 1.0) -> float:
-        self.hessian.passes += 1
-        state = self.v.ravel(), self.g.ravel(), self.lammies, self.L
-        return compiled(column_sweep)(self.columns, u, *state, order, overshoot)
-
-    def newton_step(self, on: Array, g: Array, units: Array, bend: Array, tol: float) -> Array:
-        weights = (on / self.L)[:, None]
-        return conjugate_gradient(self.times, g, lambda r: weights * r, max(tol, 1e-3), 100)
+class Block(NamedTuple):
+    entries: Array
+    problem: ByGram
 
 
-class ByDenseColumns(ByColumns):
-    """Sweeps in float32 that overshoot, then a direct solve on the non-zeros."""
+class ByColumns:
+    """The same problem as a `Subproblem`, but it keeps no gradient, which would cost a pass.
 
-    def prepare(self) -> None:
-        X, D = self.hessian.data.written_out, self.hessian.curvature.diagonal
-        A = X if (D == 1).all() else scale_rows(X, np.sqrt(D))
-        self.hold(A, squared_norms(A, axis=0), np.float32)
+    It stops early once its work passes `budget`, for which a matrix would have done better.
+    """
 
-    def explore(self, target: float) -> None:
-        u, start = np.zeros(len(self.A), np.float32), self.v.copy()
-        target = max(target, 0.01 * self.residual())
-        for sweeps in range(100):
-            # Fresh orders beat a direction that all columns share; then overshooting, which
-            # needs a fixed order and a factor under 2, beats general ill-conditioning.
-            if early := sweeps < 4:
-                order = self.rng.permutation(len(self.L))
-            if self.sweep(u, order, 1.0 if early else 1.7) <= target:
-                break
-        self.g += self.times(self.v - start)
+    def __init__(
+        self,
+        groups: Groups,
+        v: Array,
+        g: Array,
+        selection: Selection,
+        curvature: Curvature,
+        budget: float,
+    ) -> None:
+        self.groups, self.v, self.budget = groups.take(groups.lammies > 0), v.copy(), budget
+        size = len(self.groups.entries)
+        self.weights, self.g = self.v[:size], g[:size]
+        self.H = ColumnHessian(selection, curvature, g[size:])
+        self.work, self.missed = float(self.H.lengths.sum()), 0.0
 
-    def newton_step(self, on: Array, g: Array, units: Array, bend: Array, tol: float) -> Array:
-        if np.count_nonzero(on) > DIRECT_LIMIT:
-            return super().newton_step(on, g, units, bend, tol)
-        At = self.At[on]
-        self.hessian.passes += len(At) ** 2 / (4 * len(g))
-        return self.direct_step(damped_solver(At @ At.T), on, g)
+    def miss(self) -> float:
+        return self.missed
 
+    def minimise(self, goal: Goal) -> None:
+        if len(self.weights):
+            self._descend(goal)
+        self.v[len(self.weights) :] += self.H.bias_step()
 
-class BySparseColumns(ByColumns):
-    """Shuffled sweeps, sped up by the best combination of the last few."""
+    def _descend(self, goal: Goal) -> None:
+        rng, order = np.random.default_rng(0), np.arange(len(self.groups.sizes))
+        earlier: deque[tuple[Array, Array]] = deque(maxlen=REMEMBERED)
+        totals: list[float] = []
+        block, due, restless = None, FIRST_BLOCK, np.zeros(len(order))
+        for sweeps in range(1, MOST_SWEEPS + 1):
+            if not self.H.biases:  # nothing removes the shared direction, so fresh orders must
+                rng.shuffle(order)
+            earlier.append((self.weights.copy(), self.H.memory.copy()))
+            moved, miss = self.H.sweep(self.groups, self.weights, self.g, self.metric, order)
+            self.work += 2 * self.H.lengths.sum() + costs.CALLS
+            totals.append(float(moved.sum()) + TINY)
+            pace = totals[-1] / totals[-2] if sweeps > 1 else 1.0
+            self.missed = miss * min(1, pace) ** 0.5  # each gradient was met before its own step
+            cut = (totals[-1] / totals[0]) ** 0.5 if moved.any() else 0.0
+            if goal.is_met(cut, self.missed, sum(totals)) or self.work > self.budget:
+                return
+            if sweeps > 1:
+                restless = FADING * restless + moved / totals[-1]
+            if pace > SLOW and sweeps % 2 == 0:
+                self._extrapolate(earlier)
+            if pace > SLOW and sweeps >= due:
+                block, due = self._pick_block(restless, moved) or block, 2 * sweeps
+            if block:
+                self._solve(block)
 
-    def prepare(self) -> None:
-        X, D = self.hessian.data.written_out.tocsc(), self.hessian.curvature.diagonal
-        values, squares = compiled(weigh_columns)(by_columns(X), np.sqrt(D))
-        self.hold(type(X)((values, X.indices, X.indptr), shape=X.shape), squares, float)
+    @cached_property
+    def metric(self) -> Array:
+        """A diagonal that makes a group's step safe, however its entries are coupled."""
+        groups = self.groups
+        if groups.singles:
+            return self.H.diagonal
+        new_feature = np.diff(self.H.features, prepend=-1) != 0
+        new_feature[groups.starts[:-1]] = True
+        coupled = np.minimum(groups.sizes, CLASS_COUPLING * groups.sums(new_feature.astype(int)))
+        return self.H.diagonal * groups.spread(coupled)
 
-    def explore(self, target: float) -> None:
-        u, v = np.zeros(self.A.shape[0]), self.v.ravel()
-        earlier: deque[tuple[Array, Array]] = deque(maxlen=4)
-        for sweeps in range(200):
-            earlier.append((v.copy(), u.copy()))
-            if self.sweep(u, self.rng.permutation(len(v))) <= target:
-                break
-            if sweeps % 2:
-                moves, changes = (np.array(part) for part in zip(*earlier, strict=True))
-                self.extrapolate(u, v - moves, u - changes)
-        self.g += self.At @ u[:, None]
-
-    def extrapolate(self, u: Array, moves: Array, changes: Array) -> None:
-        """Minimise along the rows of `moves`, whose effect on u is known, as if no sign changed."""
-        v = self.v.ravel()
-        H, g = changes @ changes.T, moves @ self.g.ravel() + changes @ u
-        best = -damped_solver(H.copy())(g + moves @ (self.lammies * np.sign(v)))
-        for mix in (best, best / 2, best / 4):
+    def _extrapolate(self, earlier: deque[tuple[Array, Array]]) -> None:
+        """Minimise along the moves since each earlier point, as if the penalty were linear."""
+        groups, v, memory = self.groups, self.weights, self.H.memory
+        moves, changes = np.empty((len(earlier), len(v))), np.empty((len(earlier), len(memory)))
+        for i, (v_before, memory_before) in enumerate(earlier):
+            np.subtract(v, v_before, out=moves[i])
+            np.subtract(memory, memory_before, out=changes[i])
+        weighted = changes * self.H.memory_weights
+        H, g = weighted @ changes.T, moves @ self.g + weighted @ memory
+        best = -damped_solver(H.copy())(g + moves @ groups.units(v) * groups.lammies[0])
+        for mix in np.outer(HALVINGS, best):
             move = mix @ moves
-            if mix @ (g + H @ mix / 2) + self.lammies @ (np.abs(v + move) - np.abs(v)) < 0:
+            if mix @ (g + H @ mix / 2) + groups.growth(v, move) < 0:
                 v += move
-                u += mix @ changes
+                memory += mix @ changes
                 return
 
+    def _pick_block(self, restless: Array, moved: Array) -> Block | None:
+        """The most restless groups, if they hold most of the movement."""
+        ranked, chosen = np.argsort(-restless)[:LARGEST_BLOCK], np.zeros(len(moved), bool)
+        sizes = self.groups.sizes[ranked].cumsum()
+        cost = sizes * self.groups.sums(self.H.lengths)[ranked].cumsum() / 2
+        affordable = cost <= BLOCK_SWEEPS * self.H.lengths.sum()
+        chosen[ranked[affordable & (sizes <= LARGEST_BLOCK)]] = True
+        if not moved[chosen].sum() > CONCENTRATED * moved.sum():
+            return None
+        entries = np.flatnonzero(self.groups.spread(chosen))
+        self.work += np.sort(self.H.lengths[entries]).cumsum().sum()
+        start = self.weights[entries], self.g[entries]
+        return Block(entries, ByGram(self.groups.take(chosen), *start, self.H.block(entries)))
 
-def weigh_columns(X: Lines, factors: Array) -> tuple[Array, Array]:
-    """The values of diag(factors) X for sparse X, and its columns' squared lengths, in one pass."""
-    values, squares = np.empty(len(X.data)), np.zeros(len(X.indptr) - 1)
-    for j in range(len(squares)):
-        total = 0.0
-        for p in range(X.indptr[j], X.indptr[j + 1]):
-            values[p] = X.data[p] * factors[X.indices[p]]
-            total += values[p] ** 2
-        squares[j] = total
-    return values, squares
-
-
-def column_sweep(
-    A: Lines, u: Array, v: Array, g: Array, lammies: Array, L: Array, order: Array, overshoot: float
-) -> float:
-    """One sweep with the gradient held as g + Aᵀu. Returns how far it moved."""
-    moved = 0.0
-    for t, j in enumerate(order):
-        prefetch(A, order, t)
-        alpha = overshoot / L[j]
-        aim, threshold = v[j] - alpha * (g[j] + row_dot(A, j, u)), alpha * lammies[j]
-        change = aim - max(-threshold, min(aim, threshold)) - v[j]
-        if change != 0:
-            v[j] += change
-            add_row(A, j, u.dtype.type(change), u)
-            moved += L[j] * change**2
-    return math.sqrt(moved)
+    def _solve(self, block: Block) -> None:
+        entries, problem = block
+        problem.v, problem.g = self.weights[entries], self.g[entries] + self.H.slopes(entries)
+        problem.minimise(BLOCK_GOAL)
+        self.H.push(entries, problem.v - self.weights[entries])
+        self.weights[entries] = problem.v
+        self.work += 2 * self.H.lengths[entries].sum() + costs.CALLS

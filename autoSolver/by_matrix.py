@@ -1,122 +1,188 @@
-"""The inner problem with its Hessian written out: coordinate descent, then a direct solve."""
+"""The inner problem with its Hessian written out: coordinate descent, then direct solves."""
 
 import math
-from functools import partial
+from collections.abc import Iterator
+from functools import cached_property, partial
 
 import numpy as np
 
-from autoSolver.subproblem import CHEAP, Subproblem, norms
+from autoSolver import costs
+from autoSolver.groups import Groups, shrink
+from autoSolver.kernels import FastHessian
+from autoSolver.subproblem import FLAT, MOST_ROUNDS, Goal, Selection, Subproblem
+from descentcore.algebra import Operator, cholesky_solve, damped_solver, triangular
 from descentcore.arrays import Array
-from descentcore.compiled import compiled
-from descentcore.hessian import Operator, cholesky_solve, damped_solver, triangular
+from descentcore.compiled import can_compile, compiled
+from descentcore.losses import Curvature
 from descentcore.primitives import add_row
 
-SMALL_DATA = 50_000  # entries times classes, up to which nothing waits for the compiler
+FEW = 100  # unknowns up to which direct solves alone are quick, so nothing waits for the compiler
+POLISH_SOLVES = 4  # sweeps may cost this many factorisations, as a polish often needs repeating
+SLOW, OVERSHOOT = 0.5, 1.6  # once sweeps gain this slowly, longer steps (under 2) beat the valleys
+ROOT_DAMPING = 1e-13  # a few hundred roundings: it only keeps a singular R solvable
+WORTHWHILE = 1e-3  # a round that adds less than this share to the gain is the last
 
 
 class ByGram(Subproblem):
-    def prepare(self) -> None:
-        self.H, self.width = self.hessian.matrix(self.entries), self.v.shape[1]
-        self.cheap = len(self.H) <= CHEAP
-        self.L = self.H.diagonal() + 1e-300
-        if self.width > 1:  # Gershgorin's bound on each block
-            self.L = np.abs(self.blocks(self.H)).sum(axis=2).max(axis=1) + 1e-300
-
-    def minimise(self, tol: float, allowed: float) -> None:
-        if not self.cheap:
-            return super().minimise(tol, allowed)
-        # An active-set method: Newton steps let groups out, and sweeps let them in.
-        for rounds in range(20):
-            if ((norms(self.g) > self.lammies) & ~self.v.any(axis=1)).any():
-                self.explore(0.0)
-            elif rounds:
-                break
-            while self.polish(0.0):
-                pass
-
-    def blocks(self, H: Array) -> Array:
-        """A writable view of the diagonal blocks, one per group."""
-        groups = len(H) // self.width
-        return np.einsum("gagb->gab", H.reshape(groups, self.width, groups, self.width))
+    def __init__(self, groups: Groups, v: Array, g: Array, H: Array) -> None:
+        super().__init__(groups, v, g, H.diagonal())
+        self.H = H
 
     def times(self, v: Array) -> Array:
-        return (self.H @ v.ravel()).reshape(v.shape)
+        return self.H @ v
 
-    def explore(self, target: float) -> None:
-        small = self.cheap or self.hessian.data.size * self.hessian.k <= SMALL_DATA
-        run = gram_sweeps if small else compiled(gram_sweeps)
-        sweeps = 2 if run is gram_sweeps else 30
-        run(self.H, self.v.ravel(), self.g.ravel(), self.lammies, self.L, sweeps, target / 2)
+    def explore(self, target: float) -> bool:
+        if len(self.v) <= FEW or not can_compile():
+            self.let_in()
+            return False
+        used = max(int(np.count_nonzero(self.v)), FEW)
+        sweep = costs.DENSE_READ * used * len(self.v)
+        most = math.ceil(POLISH_SOLVES * costs.factoring(used) / sweep)
+        penalty = self.groups.starts, self.groups.lammies
+        run = compiled(gram_sweeps)
+        sweeps, met = run(self.H, self.v, self.g, *penalty, self.metric, most, target)
+        self.work += sweeps * sweep
+        return met
 
-    def newton_step(self, on: Array, g: Array, units: Array, bend: Array, tol: float) -> Array:
-        kept = on.repeat(self.width).nonzero()[0]
-        self.hessian.passes += len(kept) ** 3 / (12 * self.hessian.data.n * self.hessian.size)
-        return self.direct_step(self.solver(on, kept, units, bend), on, g)
+    @cached_property
+    def metric(self) -> Array:
+        """A diagonal that bounds each group's block of H, by Gershgorin's theorem."""
+        if self.groups.singles:
+            return self.diagonal
+        rows, columns = self.groups.pairs
+        roots = np.sqrt(self.diagonal)
+        sums = np.bincount(rows, np.abs(self.H[rows, columns]) / roots[columns])
+        return np.maximum(roots * sums, self.diagonal)
 
-    def solver(self, on: Array, kept: Array, units: Array, bend: Array) -> Operator:
+    def let_in(self) -> None:
+        """Move all the zero groups whose gradient exceeds λ at once, as far as is best."""
+        groups = self.groups
+        excess = (groups.norms(self.g) - groups.lammies) * (groups.norms(self.v) == 0)
+        if excess.max() > 0:
+            units = groups.units(self.g)
+            sizes = np.maximum(excess, 0) / groups.sums(self.diagonal * units * units + FLAT)
+            move = -groups.spread(sizes) * units
+            product = self.times(move)
+            t = (sizes @ excess) / (move @ product)
+            if 0 < t < np.inf:
+                self.v += t * move
+                self.g += t * product
+
+    def newton_moves(self, on: Array, g: Array, target: float) -> Iterator[Array]:
+        kept, move = self.groups.spread(on).nonzero()[0], np.zeros(len(g))
+        solve = self.solver(on, kept)
+        step = -solve(g[kept])
+        self.work += costs.factoring(len(kept))
+        move[kept] = _stopping_at_zero(solve, self.groups.take(on), self.v[kept], step)
+        yield move
+        move[kept] = step
+        yield from self.shortened(move)
+
+    def solver(self, on: Array, kept: Array) -> Operator:
         H = self.H.take(kept, axis=0).take(kept, axis=1)
-        if self.width > 1:
-            self.blocks(H)[...] += group_blocks(units[on], bend[on], self.L[on])
+        if not self.groups.singles:
+            self.add_across(H, on, kept, self.bend())
         return damped_solver(H)
+
+    def add_across(self, matrix: Array, on: Array, kept: Array, factors: Array) -> None:
+        """Add factor (I - unit unitᵀ) to each group's block."""
+        rows, columns = self.groups.take(on).pairs
+        units = self.groups.units(self.v)[kept]
+        across = (rows == columns) - units[rows] * units[columns]
+        matrix[rows, columns] += factors[kept][rows] * across
 
 
 class ByRoot(ByGram):
     """H as RᵀR, for columns so nearly dependent that forming H loses their differences."""
 
-    def prepare(self) -> None:
-        super().prepare()
-        self.R, self.cheap = self.hessian.root(self.entries), True
+    def __init__(self, groups: Groups, v: Array, g: Array, R: Array) -> None:
+        super().__init__(groups, v, g, R.T @ R)
+        self.R = R
 
-    def minimise(self, tol: float, allowed: float) -> None:
-        # A small residual says little here, so go on until Newton steps gain no more.
-        for _ in range(30):
-            gained = self.gained
-            self.explore(0.0)
-            while self.polish(0.0):
-                pass
-            if self.gained <= 1.001 * gained:
+    def minimise(self, goal: Goal) -> None:
+        gained = 0.0  # a small residual says little here
+        for _ in range(MOST_ROUNDS):
+            self.let_in()
+            before, used = gained, np.inf
+            while used > (used := np.count_nonzero(self.v)):
+                gained += self.polish(0.0)
+            if gained <= (1 + WORTHWHILE) * before:
                 return
 
     def miss(self) -> float:
         return 0.0  # rounding hides it, so let the certificate decide
 
     def times(self, v: Array) -> Array:
-        return (self.R @ v.ravel() @ self.R).reshape(v.shape)
+        return self.R @ v @ self.R
 
-    def solver(self, on: Array, kept: Array, units: Array, bend: Array) -> Operator:
-        extra = np.diag(1e-13 * np.sqrt(self.L[on].repeat(self.width)))
-        if self.width > 1:
-            self.blocks(extra)[...] += group_blocks(units[on], bend[on] ** 0.5, self.L[on] ** 0.5)
+    def solver(self, on: Array, kept: Array) -> Operator:
+        extra = np.diag(ROOT_DAMPING * np.sqrt(self.diagonal[kept]))
+        if not self.groups.singles:
+            self.add_across(extra, on, kept, np.sqrt(self.bend()))
         return partial(cholesky_solve, triangular(np.vstack([self.R[:, kept], extra])))
 
 
-def group_blocks(units: Array, bend: Array, shift: Array) -> Array:
-    """bend (I - unit unitᵀ), and curvature for the useless shift of all classes alike."""
-    width = units.shape[1]
-    across = np.eye(width) - units[:, :, None] * units[:, None, :]
-    return bend[:, None, None] * across + shift[:, None, None] / width
+def _stopping_at_zero(solve: Operator, groups: Groups, v: Array, step: Array) -> Array:
+    """Follow v + step, but fix each group that reaches zero and go on with the rest.
+
+    Fixing a weight is a rank-one change to H⁻¹, so nothing is factored again.
+    """
+    outward = groups.units(v) * groups.spread(groups.lammies > 0)
+    taken, free = np.zeros(len(v)), np.ones(len(v), bool)
+    changes, count = np.empty((len(v), len(v))), 0
+    while True:
+        inward = -groups.sums(step * outward)
+        zero_at = np.where(inward > 0, groups.sums((v + taken) * outward) / inward, np.inf)
+        group = int(zero_at.argmin())
+        if not zero_at[group] < 1:
+            return np.where(free, taken + step, -v)
+        taken, step = taken + zero_at[group] * step, (1 - zero_at[group]) * step
+        for j in range(groups.starts[group], groups.starts[group + 1]):
+            column = (solve(np.eye(1, len(v), j)[0]) - changes[:count, j] @ changes[:count]) * free
+            free[j], outward[j] = False, 0
+            if not column[j] > 0:
+                return np.where(free, taken, -v)
+            step -= column * ((v[j] + taken[j] + step[j]) / column[j])
+            changes[count], count = column / np.sqrt(column[j]), count + 1
+
+
+def written_out(selection: Selection, curvature: Curvature, root: bool) -> Array:
+    """The Hessian of the selected entries, or an R for which RᵀR is that."""
+    hessian, entries = FastHessian(selection.data, curvature), np.sort(selection.entries)
+    matrix = hessian.root(entries) if root else hessian.matrix(entries)
+    if (entries == selection.entries).all():
+        return matrix
+    place = entries.searchsorted(selection.entries)
+    return matrix[:, place] if root else matrix[place[:, None], place]
 
 
 def gram_sweeps(
-    H: Array, v: Array, g: Array, lammies: Array, L: Array, sweeps: int, target: float
-) -> None:
-    """Give each group in turn a proximal step of size 1/L, until a sweep moves under `target`."""
-    width = len(v) // len(L)
-    aim = np.empty(width)
-    for _ in range(sweeps):
-        moved = 0.0
-        for group in range(len(L)):
-            first, size = group * width, 0.0
-            for c in range(width):
-                aim[c] = L[group] * v[first + c] - g[first + c]
-                size += aim[c] ** 2
-            size = math.sqrt(size)
-            keep = (size - lammies[group]) / size / L[group] if size > lammies[group] else 0.0
-            for c in range(width):
-                change = keep * aim[c] - v[first + c]
+    H: Array, v: Array, g: Array, starts: Array, lammies: Array, L: Array, most: int, target: float
+) -> tuple[int, bool]:
+    """Give each group a proximal step in turn. Returns the sweeps, and whether they met `target`.
+
+    It gives up once the zeros have settled, if its pace would not meet it in `most` sweeps.
+    """
+    aim, before, overshooting = np.empty(len(v)), np.inf, False
+    for sweeps in range(1, most + 1):
+        moved, settled = 0.0, True
+        for group in range(len(lammies)):
+            first, last = starts[group], starts[group + 1]
+            for e in range(first, last):
+                aim[e] = L[e] * v[e] - g[e]
+            shrink(aim, L, first, last, lammies[group])
+            for e in range(first, last):
+                change = aim[e] - v[e]
                 if change != 0:
-                    v[first + c] += change
-                    add_row(H, first + c, change, g)
-                    moved += L[group] * change**2
+                    settled &= aim[e] != 0 and v[e] != 0
+                    v[e] = aim[e]
+                    add_row(H, e, change, g)
+                    moved += L[e] * change**2
         if moved <= target**2:
+            return sweeps, True
+        pace, before = moved / before, moved
+        if settled and moved * min(pace, 1) ** (most - sweeps) > target**2:
             break
+        if pace > SLOW and not overshooting:
+            L, before, overshooting = L / OVERSHOOT, np.inf, True
+    return sweeps, False

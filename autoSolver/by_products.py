@@ -1,56 +1,79 @@
-"""The inner problem through products with X, where its Hessian costs too much to write out."""
+"""The inner problem through products with X: what a large one needs where nothing is compiled."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from autoSolver.subproblem import Subproblem, dots, norms
-from descentcore.arrays import Array
-from descentcore.hessian import conjugate_gradient
+from autoSolver import costs
+from autoSolver.groups import Groups
+from autoSolver.subproblem import Selection, Subproblem
+from descentcore.algebra import conjugate_gradient
+from descentcore.arrays import TINY, Array, length
+from descentcore.hessian import Hessian
+from descentcore.losses import Curvature
+
+EXPLORING_STEPS = 20
+POLISHING_STEPS = 100
+STIFFENING = 1.2  # the least factor by which a step that proved too long is cut
+POLISH_CUT = 0.01  # float32 products, and signs that may yet change, make more digits useless
 
 
 class ByProducts(Subproblem):
     """Accelerated proximal gradient, then conjugate gradients."""
 
-    def prepare(self) -> None:
-        self.single = self.hessian.single()
-        diagonal = self.hessian.diagonal().ravel()[self.entries]
-        self.L = diagonal.reshape(self.v.shape).max(axis=1) + 1e-300
+    def __init__(
+        self, groups: Groups, v: Array, g: Array, selection: Selection, curvature: Curvature
+    ) -> None:
+        hessian, self.entries = Hessian(selection.data, curvature), selection.entries
+        super().__init__(groups, v, g, hessian.diagonal().ravel()[self.entries])
+        self.hessian = hessian.single()
+        self.L = np.maximum.reduceat(self.diagonal, groups.starts[:-1])  # for each group
         self.stiffness = 1.0  # H ≤ stiffness diag(L), as far as has been seen
 
     def times(self, v: Array) -> Array:
         full = np.zeros(self.hessian.shape)
-        full.ravel()[self.entries] = v.ravel()
-        self.hessian.passes += 1
-        return self.single.times(full).ravel()[self.entries].reshape(v.shape)
+        full.ravel()[self.entries] = v
+        self.work += costs.reading(self.hessian.data, self.hessian.data.size * self.hessian.k)
+        return self.hessian.times(full).ravel()[self.entries]
 
-    def explore(self, target: float) -> None:
-        ahead, g_ahead, age = self.v, self.g, 0
-        for _ in range(20):
+    def explore(self, target: float) -> bool:
+        groups, ahead, g_ahead, age = self.groups, self.v, self.g, 0
+        for _ in range(EXPLORING_STEPS):
             L = self.stiffness * self.L
-            aim = ahead - g_ahead / L[:, None]
-            v = aim * np.maximum(0, 1 - self.lammies / (L * norms(aim) + 1e-300))[:, None]
+            aim = ahead - g_ahead / groups.spread(L)
+            keep = np.maximum(0, 1 - groups.lammies / (L * groups.norms(aim) + TINY))
+            v = aim * groups.spread(keep)
             move = v - ahead
             product = self.times(move)
-            seen = float(np.vdot(move, product) / (L @ dots(move, move) + 1e-300))
+            seen = float(move @ product / (L @ groups.sums(move * move) + TINY))
             if seen > 1:
-                self.stiffness *= max(1.2, seen)
+                self.stiffness *= max(STIFFENING, seen)
                 continue
             g = g_ahead + product
-            age = 0 if L @ dots(move, v - self.v) < 0 else age + 1  # restart if going uphill
+            uphill = L @ groups.sums(move * (v - self.v)) < 0
+            age = 0 if uphill else age + 1
             momentum = age / (age + 3)
             ahead, g_ahead = v + momentum * (v - self.v), g + momentum * (g - self.g)
             self.v, self.g = v, g
             if self.residual() <= target:
-                return
+                return True
+        return False
 
-    def newton_step(self, on: Array, g: Array, units: Array, bend: Array, tol: float) -> Array:
+    def newton_moves(self, on: Array, g: Array, target: float) -> Iterator[Array]:
+        groups, bend = self.groups, self.bend()
+        units, L, kept = groups.units(self.v), groups.spread(self.L), groups.spread(on)
+
         def along(v: Array) -> Array:
-            return units * dots(units, v)[:, None]
+            return units * groups.spread(groups.sums(units * v))
 
         def times(v: Array) -> Array:
-            return (self.times(v) + bend[:, None] * (v - along(v))) * on[:, None]
+            return (self.times(v) + bend * (v - along(v))) * kept
 
         def precondition(r: Array) -> Array:
             radial = along(r)
-            return radial / self.L[:, None] + (r - radial) / (self.L + bend)[:, None]
+            return radial / L + (r - radial) / (L + bend)
 
-        return conjugate_gradient(times, g, precondition, max(tol, 0.01), 100)
+        cut = max(POLISH_CUT, target / 2 / (length(g * kept / np.sqrt(self.diagonal)) + TINY))
+        return self.shortened(
+            -conjugate_gradient(times, g * kept, precondition, cut, POLISHING_STEPS)
+        )

@@ -1,7 +1,7 @@
 """Proximal Newton on a working set, for L1 and group L1.
 
 Each step picks the non-zero groups and those nearest to becoming so, and minimises the loss's
-quadratic model plus the penalty over them alone. For L1, a group is one weight.
+quadratic model plus the penalty over them alone.
 """
 
 from collections.abc import Iterator
@@ -9,140 +9,114 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autoSolver.by_columns import ByDenseColumns, BySparseColumns
-from autoSolver.by_matrix import SMALL_DATA, ByGram, ByRoot
-from autoSolver.by_products import ByProducts
+from autoSolver import costs
+from autoSolver.by_matrix import FEW
+from autoSolver.forms import Forms
+from autoSolver.groups import Groups
 from autoSolver.search import Point, Progress, point_at, search
-from autoSolver.subproblem import Subproblem, norms
-from descentcore.arrays import Array
-from descentcore.compiled import can_compile
+from autoSolver.subproblem import FINAL_GAP, Goal
+from descentcore.arrays import EPS, TINY, Array, dot, length
 from descentcore.driver import Step
-from descentcore.hessian import DIRECT_LIMIT, Hessian
 from descentcore.losses import Squares
 from descentcore.problem import Data, Problem
-from proxGrad import GroupL1
 
-FIRST_SET = 100  # weights
-HASTY_STEPS = 50  # after these, suspect the conditioning
+MOST_DAMPING = 0.3  # an example that the model gets wrong asks its score to move by 1/0.3 at most
+NEAR = 0.9  # a gradient under this share of λ is unlikely to reach λ in one step
+FIRST_SPARSE_SET = 3000  # sparse columns cost only their non-zeros, so many may enter at once
+ROUGH_CUT = 0.1  # a step gains one digit while the working set and the model are still changing
+SETTLED = 0.01  # when fewer groups than this share of those in use were left out, the set is final
+LAST_GAIN = 1e-5  # over a step that gains this share of F, the model is good to six digits
+TIE = 1e-12  # at λ_max, rounding alone may put a gradient this far past λ
+STRICTER = 100  # if a gap that we aimed for is not enough, the next aim is this much smaller
 
 
 class Move(NamedTuple):
+    """A step that was taken."""
+
     to: Point
-    gain: float  # as predicted, relative to F
-    miss: float  # the most by which the model's gradient is left past λ, relative to λ
-    dual: Array | None
-    passes: float
-    products: float  # the most that any step so far has needed without a matrix
+    gain: float = 1.0  # as predicted, relative to F
+    miss: float = np.inf  # the most by which the model's gradient is left past λ, relative to λ
+    dual: Array | None = None  # the slopes that the model predicts
 
 
 def prox_newton_steps(problem: Problem, w: Array, passes: float) -> Iterator[Step]:
-    data, quadratic = problem.data, isinstance(problem.loss, Squares)
-    width = w.shape[1] if isinstance(problem.weight_penalty, GroupL1) else 1
-    lammies = problem.lammies.repeat(w.size // len(w) // width)
-    last, progress = Move(point_at(problem, w), 1.0, 0.0, None, 0.0, 0.0), Progress(problem)
-    careful, groups = False, np.empty(0, int)
-    # For least squares on a few hundred columns, one Gram matrix serves every step and every λ.
-    tall = quadratic and not data.is_sparse and data.n > 2 * data.d
-    take_all = w.size <= FIRST_SET * (5 if tall else 1)
+    data, k = problem.data, w.size // len(w)
+    groups, forms, progress = Groups.of(problem), Forms(data, k), Progress(problem)
+    last, working, aim = Move(point_at(problem, w)), np.zeros(len(groups.sizes), bool), FINAL_GAP
     while True:
-        at = last.to
-        g = data.recall(Data.gradient, at.slopes).reshape(-1, width)
-        passes += 1 + last.passes
-        pull, penalty = norms(g), problem.penalty.value(at.w)
-        ratios = np.where(lammies, pull / lammies, 0)
-        ratios[groups] = 0
-        outside = max(0.0, ratios.max() - 1)
+        at, passes = last.to, passes + 1
+        gradient = data.recall(Data.gradient, at.slopes).ravel()
+        pull = groups.norms(groups.listed(gradient))
+        used = (groups.norms(groups.listed(at.w.ravel())) > 0) | (groups.lammies == 0)
+        left_out = pull[(pull > problem.lammy) & ~(used | working)]
+        guess = _likely_gap(problem, last, left_out)
+        inner_passes = costs.in_passes(data, forms.work, k)
+        yield Step(at.w, at.f, passes + inner_passes, guess=guess, dual=last.dual)
 
-        # The certificate shrinks the model's dual point by its worst miss, inside or out.
-        miss = max(last.miss, outside)
-        model_error = 0 if quadratic else last.gain**1.5
-        guess = miss * (penalty + miss * at.f) + model_error * at.f
-        if not len(groups):
-            guess = np.inf if penalty or miss > 1e-12 else 0.0
-        yield Step(at.w, at.f, passes, guess=guess, dual=last.dual)
-
-        # Digits are worth having only once the working set and the quadratic model have settled.
-        few_outside = np.count_nonzero(ratios > 1) <= 0.01 * np.count_nonzero(at.w) / width
-        warm_start = not len(groups) and outside < 0.15
-        groups = _working_set(problem, at, pull, lammies, take_all)
-        settled = (few_outside or warm_start or len(groups) == len(g)) and model_error < 3e-5
-        accuracy = (0.05 if data.is_sparse else 0.2), np.inf
-        if settled:
-            accuracy = 0.01, 5e-7 * at.f / (penalty or at.f or 1)
-        last = _move(problem, last, groups, g[groups], lammies[groups], accuracy, careful)
-        stalled = progress.stalled(at, last.to, last.gain * at.f)
-        if careful and stalled:
-            return
-        if not careful and (stalled or progress.steps > HASTY_STEPS):
-            careful, progress = True, Progress(problem)
+        if guess <= aim * at.f:
+            aim = max(aim / STRICTER, EPS)
+        settled = len(left_out) <= SETTLED * np.count_nonzero(used)
+        goal = _final_goal(problem, at, aim) if settled else Goal(ROUGH_CUT)
+        working = _working_set(problem, groups, at, pull, used)
+        last = _move(problem, last, groups.take(working), gradient, goal, forms)
+        if progress.stalled(at, last.to, last.gain * at.f):
+            if forms.careful:
+                return
+            forms.careful, progress = True, Progress(problem)
 
 
-def _working_set(problem: Problem, at: Point, pull: Array, lammies: Array, take_all: bool) -> Array:
-    """The groups in use, and those whose gradient is furthest past λ, or nearest to it."""
-    data, width = problem.data, at.w.size // len(pull)
-    per_feature = len(pull) // len(at.w)
-    groups = np.arange(len(pull))
-    if not take_all:
-        kept = (norms(at.w.reshape(-1, width)) > 0) | (lammies == 0)
-        used, wanting = np.count_nonzero(kept), np.count_nonzero((pull > lammies) & ~kept)
-        # Sparse columns cost only their non-zeros, where a matrix costs its size squared.
-        first = FIRST_SET * (30 if data.mostly_empty else 1) // width
-        size = used + min(max(first, used // per_feature**0.3, 5), 2 * wanting + used // 10 + 10)
-        distance = np.where(kept, -np.inf, (lammies - pull) / data.norms.repeat(per_feature))
-        groups = np.flatnonzero(kept | (pull >= min(problem.lammy, pull.max()) / 2))
-        if len(groups) > size:
-            groups = np.sort(groups[np.argpartition(distance[groups], int(size))[: int(size)]])
-    if data.bias and per_feature > 1:  # k biases are one too many; hold the busiest class's
-        groups = np.delete(groups, np.abs(at.slopes).sum(axis=0).argmax() - per_feature)
-    return groups
+def _likely_gap(problem: Problem, last: Move, left_out: Array) -> float:
+    """The certificate shrinks the model's dual point by its worst miss, in the set or left out."""
+    f, penalty = last.to.f, problem.penalty.value(last.to.w)
+    miss = float(left_out.max(initial=problem.lammy)) / problem.lammy - 1
+    if last.dual is None:  # at the start, only weights that are all zero may be optimal already
+        return np.inf if penalty or miss > TIE else 0.0
+    miss = max(miss, last.miss)
+    model_error = 0 if isinstance(problem.loss, Squares) else last.gain**1.5  # the cubic term
+    return miss * (penalty + miss * f) + model_error * f
+
+
+def _working_set(problem: Problem, groups: Groups, at: Point, pull: Array, used: Array) -> Array:
+    """The groups in use, and at most as many again: those whose gradient is furthest past λ."""
+    data, k = problem.data, at.w.size // len(at.w)
+    chosen = np.ones(len(used), bool)
+    if at.w.size > FEW:
+        chosen = used.copy()
+        near = np.flatnonzero((pull >= NEAR * min(problem.lammy, pull.max())) & ~used)
+        first = (FIRST_SPARSE_SET if data.mostly_empty else FEW) * len(used) // at.w.size
+        room = max(first, np.count_nonzero(used), 1)
+        if len(near) > room:
+            features = groups.entries[near if groups.singles else groups.starts[near]] // k
+            distance = (problem.lammy - pull[near]) / data.norms[features]
+            near = near[np.argpartition(distance, room)[:room]]
+        chosen[near] = True
+    if data.bias and k > 1:  # k biases are one too many; hold the busiest class's
+        chosen[np.abs(at.slopes).sum(axis=0).argmax() - k] = False
+    return chosen
+
+
+def _final_goal(problem: Problem, at: Point, aim: float) -> Goal:
+    """The digits for a relative gap of `aim`, unless the step shows that the model will change."""
+    miss = aim * at.f / (problem.penalty.value(at.w) + TINY)
+    return Goal(ROUGH_CUT, miss, np.inf if isinstance(problem.loss, Squares) else LAST_GAIN * at.f)
 
 
 def _move(
-    problem: Problem,
-    last: Move,
-    groups: Array,
-    g: Array,
-    lammies: Array,
-    accuracy: tuple[float, float],
-    careful: bool,
+    problem: Problem, last: Move, groups: Groups, gradient: Array, goal: Goal, forms: Forms
 ) -> Move:
-    """Minimise the model on these groups, whose gradient is g, and search along the result."""
-    data, at = problem.data, last.to
-    width, k = g.shape[1], at.w.size // len(at.w)
-    entries = (groups[:, None] * width + np.arange(width)).ravel()
-    features, local = entries, np.arange(len(entries))
-    if k > 1:
-        features, position = np.unique(entries // k, return_inverse=True)
-        local = position * k + entries % k
-    columns = data.columns(features[: len(features) - data.bias])
-    curvature = problem.loss.second_derivative(at.slopes, problem.y)
-    hessian, start = Hessian(columns, curvature), at.w.reshape(-1, width)[groups]
-    form = _cheapest_form(hessian, len(entries), careful, last.products)
-    inner = form(hessian, local, start, g, lammies)
-    inner.minimise(*accuracy)
+    """Minimise the model on these groups, and search along the result."""
+    at = last.to
+    # A confident mistake has a slope but no curvature, so Newton's step for it has no bound.
+    # Taking the curvature nearer to the right answer gives it one, and fades as the gains do.
+    damping = min(MOST_DAMPING, last.gain**0.5)
+    curvature = problem.loss.second_derivative((1 - damping) * at.slopes, problem.y)
+    start, g = at.w.ravel()[groups.entries], gradient[groups.entries]
+    noise = problem.data.noise[groups.entries // forms.k] * length(at.slopes)
+    aimed = g - groups.inwards(start, noise)
+    end, change, miss = forms.minimise(groups, start, aimed, curvature, goal)
 
-    move, step, local_step = inner.v - start, np.zeros(at.w.shape), np.zeros(hessian.shape)
-    step.ravel()[entries] = local_step.ravel()[local] = move.ravel()
-    predicted = min(0.0, float(np.vdot(g, move) + lammies @ (norms(inner.v) - norms(start))))
-    if isinstance(problem.loss, Squares) and accuracy[1] < np.inf and not careful:
-        # The model is exact, and the certificate can reuse these scores and their gradient.
-        to, dual = point_at(problem, at.w + step), None
-        to = to if to.f <= at.f * (1 + 1e-9) else at
-    else:
-        change = columns.scores(local_step)
-        to, dual = search(problem, at, step, change, predicted), at.slopes + curvature.times(change)
-    passes = hessian.passes * columns.size / max(data.size, 1)
-    products = max(last.products, hessian.passes * (form is ByProducts))
-    return Move(to, -predicted / (at.f or 1), inner.miss(), dual, passes, products)
-
-
-def _cheapest_form(hessian: Hessian, size: int, careful: bool, products: float) -> type[Subproblem]:
-    data, fits = hessian.data, size <= DIRECT_LIMIT
-    if careful and fits:
-        return ByRoot
-    cost = hessian.in_products(data.n * size**2)
-    wide = data.is_sparse or data.n < 4 * size
-    if hessian.k == 1 and wide and cost > 2 and data.size > SMALL_DATA and can_compile():
-        return BySparseColumns if data.is_sparse else ByDenseColumns
-    affordable = max(10 if data.is_sparse else 50, products / 2)
-    return ByGram if fits and cost <= affordable else ByProducts
+    move, step = end - start, np.zeros(at.w.shape)
+    step.ravel()[groups.entries] = move
+    predicted = min(0.0, dot(g, move) + groups.growth(start, move))
+    to = search(problem, at, step, change, predicted)
+    return Move(to, -predicted / (at.f or 1), miss, at.slopes + curvature.times(change))

@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from descentcore.arrays import Array
+from autoSolver.groups import Groups
+from descentcore.arrays import Array, length
 from descentcore.driver import Step
 from descentcore.hessian import DIRECT_LIMIT, Hessian, damped_solver
 from descentcore.problem import Problem
+
+REFINEMENTS = 2  # the second removes the first one's rounding
 
 
 def repaired_dual(problem: Problem, step: Step) -> Array | None:
@@ -20,9 +23,15 @@ def repaired_dual(problem: Problem, step: Step) -> Array | None:
     curvature = problem.loss.second_derivative(theta, problem.y)
     H = Hessian(data, curvature, problem.lammies * problem.is_smooth).matrix(entries)
     solve = damped_solver(H)
-    for _ in range(2):
+    inwards = np.zeros(w.shape)
+    if not problem.is_smooth:
+        groups, noise = Groups.of(problem), data.noise.repeat(w.size // len(w)) * length(theta)
+        inwards.flat[groups.entries] = groups.inwards(
+            groups.listed(w.ravel()), groups.listed(noise)
+        )
+    for _ in range(REFINEMENTS):
         v, correction = data.gradient(theta), np.zeros(w.shape)
-        miss = v + problem.penalty.subgradient(w, v)
+        miss = v + problem.penalty.subgradient(w, v) - inwards
         correction.flat[entries] = solve(miss.flat[entries])
         theta = theta - curvature.times(data.scores(correction))
     return theta

@@ -7,30 +7,58 @@ from typing import TypeAlias
 
 import numpy as np
 
+from autoSolver.by_matrix import FEW
 from autoSolver.prox_newton import prox_newton_steps
 from autoSolver.search import point_at
+from autoSolver.tall_lasso import is_tall_lasso, tall_lasso_steps
 from descentcore.arrays import Array
 from descentcore.driver import Step
+from descentcore.losses import Squares
 from descentcore.problem import Data, Problem
 
 Method: TypeAlias = Callable[[Problem, Array, float], Iterator[Step]]
 
 THINNING = 8  # a head start looks at one row in this many
+TALL_ROWS, ROWS_PER_WEIGHT = 10_000, 32  # with fewer, such a sample saves little or says little
+FIRST_SHARE = 0.01  # of λ_max: down to here, a working set that doubles finds the non-zeros well
+LOWERING = 4  # λ falls by about this factor at each stage,
+MOST_STAGES = 12  # or by more if it has far to go
+ROUGHLY = 0.03  # a stage has served its purpose once a step lowers F by less than this share
+MOST_STEPS = 15  # for any easier problem
+
+
+def l1_steps(problem: Problem, w: Array) -> Iterator[Step]:
+    """Proximal Newton, from the best start that the problem's shape offers."""
+    data, passes = problem.data, 0.0
+    if is_tall_lasso(problem, w):
+        w, passes = yield from tall_lasso_steps(problem, w)
+    elif suits_head_start(problem, w):
+        w, passes = head_start(problem, w, prox_newton_steps)
+    elif w.size > FEW and not (w[: data.d].any() or data.mostly_empty):
+        w, passes = yield from lowering_lammy(problem, w)
+    yield from prox_newton_steps(problem, w, passes)
 
 
 def lowering_lammy(problem: Problem, w: Array) -> Generator[Step, None, tuple[Array, float]]:
     """Approach a tiny λ through larger ones, so that far too many weights never become non-zero."""
-    ratio, passes = problem.lammy_max() / 100 / problem.lammy, 0.0
-    stages = min(12, round(math.log(max(1, min(ratio, 1e30)), 4)))
-    for stage in range(stages, 0, -1):
-        eased = problem.with_lammy(problem.lammy * ratio ** (stage / stages))
-        for step in islice(prox_newton_steps(eased, w, passes), 15):
+    top, passes = max(FIRST_SHARE * problem.lammy_max(), problem.lammy), 0.0
+    stages = min(MOST_STAGES, round(math.log(top, LOWERING) - math.log(problem.lammy, LOWERING)))
+    for lammy in np.geomspace(top, problem.lammy, stages + 1)[:-1]:
+        previous = np.inf
+        for step in islice(prox_newton_steps(problem.with_lammy(lammy), w, passes), MOST_STEPS):
             w, passes = step.w, step.passes
             yield Step(w, None, passes, guess=np.inf)
-            assert step.f is not None and step.guess is not None
-            if step.guess < 0.1 * step.f:
+            assert step.f is not None
+            if previous - step.f < ROUGHLY * step.f:
                 break
+            previous = step.f
     return w, passes
+
+
+def suits_head_start(problem: Problem, w: Array) -> bool:
+    """Least squares has no early steps to save, and a path has a better start."""
+    tall = problem.data.n >= max(TALL_ROWS, ROWS_PER_WEIGHT * w.size)
+    return tall and not (isinstance(problem.loss, Squares) or w[: problem.data.d].any())
 
 
 def head_start(problem: Problem, w: Array, method: Method) -> tuple[Array, float]:
@@ -40,7 +68,7 @@ def head_start(problem: Problem, w: Array, method: Method) -> tuple[Array, float
     penalty = problem.with_lammy(problem.lammy / THINNING).weight_penalty
     thin = Problem(Data(data.X[rows], data.bias), problem.y[rows], problem.loss, penalty)
     previous = np.inf
-    for step in islice(method(thin, w, 0.0), 12):
+    for step in islice(method(thin, w, 0.0), MOST_STEPS):
         assert step.f is not None
         if previous - step.f < w.size:
             break  # further gains would only fit the sample's noise

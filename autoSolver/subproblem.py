@@ -1,137 +1,138 @@
 """Proximal Newton's inner problem: minimise gᵀ(v - w) + ½(v - w)ᵀH(v - w) + Σ_g λ_g ‖v_g‖.
 
-Vectors have a row per group. A first-order method explores which groups are non-zero, and Newton
-steps on those supply the digits. Subclasses differ in how they hold H.
+A first-order method explores which groups are non-zero, and Newton steps on those supply the
+digits. Subclasses differ in how they hold H.
 """
 
 from abc import ABC, abstractmethod
-from itertools import chain
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from descentcore.arrays import Array, length
-from descentcore.hessian import Hessian, Operator
+from autoSolver.groups import Groups
+from descentcore.arrays import TINY, Array, length
+from descentcore.losses import Curvature
+from descentcore.problem import Data
 
-CHEAP = 150  # unknowns up to which a Newton step costs too little to count
+FINAL_GAP = 5e-7  # half the default tol; a stricter one takes further steps
+MOST_ROUNDS = 30  # of exploring and polishing; the next outer step carries on from there
+HALVINGS = 0.5 ** np.arange(3)  # the sizes tried for a step that carries groups through zero
+BACKTRACKS = 0.25 ** np.arange(6)  # and for one that does not, as the norms' curvature changes
+FLAT = 1e-300  # a curvature that stands for none, and can be divided by
 
 
-def dots(a: Array, b: Array) -> Array:
-    return (a * b)[:, 0] if a.shape[1] == 1 else np.einsum("ij,ij->i", a, b)
+class Goal(NamedTuple):
+    """When an inner problem is solved well enough."""
+
+    cut: float  # the residual falls to this share of its first value
+    miss: float = np.inf  # and no gradient is longer than λ by more than this share,
+    small_gain: float = np.inf  # unless the step gains more than this, and so cannot be the last
+
+    def is_met(self, cut: float, miss: float, gained: float) -> bool:
+        return cut <= self.cut and (miss <= self.miss or gained > self.small_gain)
 
 
-def norms(v: Array) -> Array:
-    return np.abs(v[:, 0]) if v.shape[1] == 1 else np.sqrt(dots(v, v))
+class Selection(NamedTuple):
+    """Some entries of w.ravel(), and the data that w is for."""
+
+    data: Data
+    entries: Array
+
+    def alone(self, k: int) -> "Selection":
+        """The same entries, with a copy of only the columns that they use."""
+        data, (features, classes) = self.data, np.divmod(self.entries, k)
+        used = np.unique(features)
+        places = used.searchsorted(features) * k + classes
+        return Selection(data.columns(used[used < data.d]), places)
+
+    def scores(self, v: Array, curvature: Curvature) -> Array:
+        w = np.zeros((self.data.d + self.data.bias, *curvature.diagonal.shape[1:]), v.dtype)
+        w.ravel()[self.entries] = v
+        return self.data.scores(w)
 
 
 class Subproblem(ABC):
-    """Holds the iterate v and the smooth part's gradient g there."""
+    """Holds the iterate v, the smooth part's gradient g there, and H's diagonal."""
 
-    L: Array  # each group's curvature
-
-    def __init__(
-        self, hessian: Hessian, entries: Array, w: Array, g: Array, lammies: Array
-    ) -> None:
-        self.hessian, self.entries, self.lammies = hessian, entries, lammies
-        self.v, self.g, self.gained = w.copy(), g.copy(), 0.0
-        self.prepare()
-
-    @abstractmethod
-    def prepare(self) -> None:
-        """Set L, and whatever holds the `entries` of the Hessian."""
+    def __init__(self, groups: Groups, v: Array, g: Array, diagonal: Array) -> None:
+        self.groups, self.v, self.g = groups, v.copy(), g.copy()
+        self.diagonal = diagonal + FLAT
+        self.work = 0.0  # in entries read
 
     @abstractmethod
     def times(self, v: Array) -> Array:
         """Hv."""
 
     @abstractmethod
-    def explore(self, target: float) -> None:
-        """First-order steps, until the residual is about `target` or Newton would be cheaper."""
+    def explore(self, target: float) -> bool:
+        """First-order steps, while Newton's would cost more. Returns whether they met `target`."""
 
     @abstractmethod
-    def newton_step(self, on: Array, g: Array, units: Array, bend: Array, tol: float) -> Array:
-        """Solve for g on the groups `on` with H + the norms' Hessian, bend (I - unit unitᵀ)."""
+    def newton_moves(self, on: Array, g: Array, target: float) -> Iterator[Array]:
+        """Moves to try, along a step that cancels the gradient g on the groups that are `on`."""
 
-    def direct_step(self, solve: Operator, on: Array, g: Array) -> Array:
-        """`newton_step`, given a solver for the groups `on`."""
-        result, step = np.zeros(g.shape), solve(g[on].ravel())
-        v = self.v[on].ravel()
-        if g.shape[1] == 1 and len(v) > CHEAP:  # below that, factoring again is quick, and safer
-            step = _stopping_at_zero(solve, step, v, np.sign(v) * (self.lammies[on] > 0))
-        result[on] = step.reshape(-1, g.shape[1])
-        return result
-
-    def minimise(self, tol: float, allowed: float) -> None:
-        """Cut `residual` to `tol` times its first value, and `miss` to `allowed`."""
-        first = self.residual()
-
-        def target() -> float:
-            return min(tol * first, self.residual() / max(1, self.miss() / allowed))
-
-        for _ in range(5):
-            self.explore(target())
-            if self.residual() > target():
-                self.polish(target())
-            if self.residual() <= target():
+    def minimise(self, goal: Goal) -> None:
+        start, g = self.v.copy(), self.g.copy()
+        first = residual = self.residual() + TINY
+        miss, gained = self.miss(), first**2
+        for _ in range(MOST_ROUNDS):
+            target = goal.cut * first
+            if gained <= goal.small_gain and miss > goal.miss:
+                target = min(target, residual * goal.miss / miss)
+            stuck = not self.explore(target) and not self.polish(target)
+            move, residual, miss = self.v - start, self.residual(), self.miss()
+            gained = -float(move @ (g + self.g)) / 2 - self.groups.growth(start, move)
+            if stuck or goal.is_met(residual / first, miss, gained):
                 return
 
+    def imbalance(self) -> Array:
+        """The part of the gradient that the penalty cannot balance: zero at the optimum."""
+        groups, g = self.groups, self.g
+        zero = groups.spread(groups.norms(self.v) == 0)
+        held = groups.spread(np.minimum(groups.norms(g), groups.lammies))
+        lammies = groups.spread(groups.lammies)
+        return g + np.where(zero, -held * groups.units(g), lammies * groups.units(self.v))
+
     def residual(self) -> float:
-        """How far the gradient is from what the penalty can balance, in units that suit L."""
-        sizes = norms(self.v)
-        pull = self.lammies / np.where(sizes, sizes, np.inf)
-        misses = norms(self.g + pull[:, None] * self.v) - np.where(sizes, 0, self.lammies)
-        return length(np.maximum(misses, 0) / np.sqrt(self.L))
+        return length(self.imbalance() / np.sqrt(self.diagonal))
 
     def miss(self) -> float:
         """The most by which a gradient's length exceeds λ, relative to λ."""
-        return float((norms(self.g) / self.lammies).max(where=self.lammies > 0, initial=1)) - 1
+        lammies = self.groups.lammies
+        return float((self.groups.norms(self.g) / lammies).max(where=lammies > 0, initial=1)) - 1
 
-    def polish(self, target: float) -> bool:
-        """One Newton step on the non-zero groups. Returns whether it set some to zero."""
-        sizes, lammies = norms(self.v), self.lammies
-        on, safe = (sizes > 0) | (lammies == 0), np.where(sizes, sizes, np.inf)
-        units = self.v / safe[:, None]
-        g = (self.g + lammies[:, None] * units) * on[:, None]
-        size = length(norms(g) / np.sqrt(self.L))
-        if not size > 0:
-            return False
-        step = -self.newton_step(on, g, units, lammies / safe, min(0.5, 0.5 * target / size))
+    def bend(self) -> Array:
+        """The penalty's curvature across the direction of each non-zero group, for each entry."""
+        sizes = self.groups.norms(self.v)
+        return self.groups.spread(self.groups.lammies / np.where(sizes, sizes, np.inf))
 
-        # A group that the step would carry through zero stops there.
-        inward = -dots(step, units) * (lammies > 0)
-        zero_at = np.where(inward > 0, sizes / inward, np.inf)
-        first = float(zero_at.min())
-        beyond = (t for t in (1, 0.5, 0.25, 0.1) if t > first)
-        for t in chain(beyond, (min(first, 1) / 4**i for i in range(6))):
-            move = np.where((zero_at <= t)[:, None], -self.v, t * step)
-            product = self.times(move)
-            # This form of ‖v + move‖ - ‖v‖ keeps its digits when the move is tiny.
-            growth = dots(move, 2 * self.v + move) / (norms(self.v + move) + sizes + 1e-300)
-            gain = -np.vdot(move, self.g + product / 2) - lammies @ growth
-            if gain > 0:
-                self.v += move
-                self.g += product
-                self.gained += gain
-                return t >= first
-        return False
+    def polish(self, target: float) -> float:
+        """One Newton step on the non-zero groups. Returns what it gained."""
+        groups = self.groups
+        on = (groups.norms(self.v) > 0) | (groups.lammies == 0)
+        g = self.g + groups.spread(groups.lammies) * groups.units(self.v)
+        if on.any():
+            for move in self.newton_moves(on, g, target):
+                if gain := self.take(move):
+                    return gain
+        return 0.0
 
+    def shortened(self, step: Array) -> Iterator[Array]:
+        """Ever shorter moves along `step`, in which a group that reaches zero stops there."""
+        groups = self.groups
+        inward = -groups.sums(step * self.v) * (groups.lammies > 0)
+        zero_at = np.where(inward > 0, groups.sums(self.v * self.v) / inward, np.inf)
+        first = zero_at.min(initial=1)
+        for t in [*HALVINGS[first < HALVINGS], *(first * BACKTRACKS)]:
+            yield np.where(self.groups.spread(zero_at <= t), -self.v, t * step)
 
-def _stopping_at_zero(solve: Operator, step: Array, v: Array, signs: Array) -> Array:
-    """Follow v - step, but fix each weight that reaches zero and go on with the rest.
-
-    Fixing a weight is a rank-one change to H⁻¹, so nothing is factored again.
-    """
-    taken, free = np.zeros(len(v)), np.ones(len(v))
-    changes = np.empty((len(v), len(v)))
-    for count in range(len(v)):
-        zero_at = np.where(step * signs > 0, (v - taken) / step, np.inf)
-        j = int(zero_at.argmin())
-        if not zero_at[j] < 1:
-            return taken + step
-        taken += zero_at[j] * step
-        column = (solve(np.eye(1, len(v), j)[0]) - changes[:count, j] @ changes[:count]) * free
-        taken[j], free[j] = v[j], 0
-        if not column[j] > 0:
-            break
-        step = (1 - zero_at[j]) * (step - column * (step[j] / column[j])) * free
-        changes[count] = column / np.sqrt(column[j])
-    return taken
+    def take(self, move: Array) -> float:
+        """Move if that gains anything. Returns the gain."""
+        product = self.times(move)
+        gain = -float(move @ (self.g + product / 2)) - self.groups.growth(self.v, move)
+        if not gain > 0:
+            return 0.0
+        self.v += move
+        self.g += product
+        return gain

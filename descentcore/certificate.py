@@ -194,6 +194,8 @@ def solve(problem: Problem, steps: Iterator[Step], tol: float, max_passes: float
 
     def judge(step: Step, is_last: bool) -> Reading | None:
         nonlocal due, known
+        if step.gap is not None and step.f is not None and step.gap <= tol * step.f:
+            return Reading(step.f, True, step.gap)
         if step.guess is None:
             is_ripe = step.passes >= due
         else:

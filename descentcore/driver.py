@@ -33,6 +33,7 @@ class Step(NamedTuple):
     residual: float | None = None  # the norm of the (proximal) gradient, if known
     guess: float | None = None  # the method's own estimate of F - F*: says when to certify
     dual: Array | None = None  # a dual point for the certificate to try
+    gap: float | None = None  # a bound on F - F* that the method has proved itself
     secant: Secant | None = None
 
 

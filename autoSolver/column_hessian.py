@@ -1,0 +1,230 @@
+"""The inner problem's Hessian as compiled loops over X's columns, with the biases minimised out.
+
+With U the change in the scores so far, it remembers T = P∘U and T's sums s over the classes. The
+gradient has then changed by Xᵀ(T - P∘s) - Cb, where b is the biases' gradient, which their own
+step will cancel, and C their coupling to the weights. With one score per example, P is the
+curvature and there is no s.
+"""
+
+import math
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autoSolver import costs
+from autoSolver.groups import Groups, shrink
+from autoSolver.subproblem import FLAT, Selection
+from descentcore.arrays import TINY, Array
+from descentcore.compiled import borrowing, compiled
+from descentcore.losses import Curvature
+from descentcore.primitives import by_columns
+from descentcore.problem import Data
+from descentcore.threads import in_parallel, spans
+
+CANCELLED = 1e-12  # a curvature under this share of its own terms is rounding
+
+
+class Columns(NamedTuple):
+    values: Array
+    first: Array  # for each entry, its column's range of `values`
+    last: Array
+    classes: Array
+    P: Array  # a row per class
+    C: Array  # like b, in units that make the biases' own Hessian I
+
+
+class State(NamedTuple):
+    T: Array
+    s: Array
+    b: Array
+
+
+class ColumnHessian:
+    """The selection's last entries are biases, whose gradient is `bias_gradient`."""
+
+    def __init__(self, selection: Selection, curvature: Curvature, bias_gradient: Array) -> None:
+        data, D = selection.data, _by_class(curvature.diagonal)
+        P = D if curvature.P is None else _by_class(curvature.P)
+        self.biases = len(bias_gradient)
+        size = len(selection.entries) - self.biases
+        features, classes = np.divmod(selection.entries, len(P))
+        self.features, biases = features[:size], classes[size:]
+        values, self.rows, starts = _stored_by_column(data)
+        first, last = starts[self.features], starts[self.features + 1]
+        self.lengths = costs.reading(data, (last - first).astype(float))
+
+        A = Columns(values, first, last, classes, P, np.empty((size, self.biases)))
+        own, survey = np.empty(size), compiled(_survey)
+        shares = spans(np.append(0, self.lengths.cumsum()))
+        in_parallel(lambda span: survey(A, self.rows, D, biases, own, *span), shares)
+        H = -P[biases] @ P[biases].T
+        np.fill_diagonal(H, D[biases].sum(axis=1) * (1 + CANCELLED) + FLAT)
+        self.whitening = np.linalg.inv(np.linalg.cholesky(H))
+        self.A = A._replace(C=A.C @ self.whitening.T)
+        self.diagonal = np.maximum(own - (self.A.C**2).sum(axis=1), CANCELLED * own) + FLAT
+        self.memory, self.state = self._blank()
+        self.state.b[:] = self.whitening @ bias_gradient
+
+    def _blank(self) -> tuple[Array, State]:
+        """A vector of zeros, and the state whose parts are views of it."""
+        k, n = self.A.P.shape
+        end = k * n + (n if k > 1 else 0)
+        memory = np.zeros(end + self.biases)
+        return memory, State(memory[: k * n].reshape(k, n), memory[k * n : end], memory[end:])
+
+    @cached_property
+    def memory_weights(self) -> Array:
+        """uᵀHv is the dot product, with these weights, of the memories that u and v leave."""
+        P = self.A.P.ravel()
+        return np.append(1 / (P + TINY), -np.ones(len(self.memory) - len(P)))
+
+    def sweep(
+        self, groups: Groups, v: Array, g: Array, L: Array, order: Array
+    ) -> tuple[Array, float]:
+        """Give each group a proximal step. Returns their squared moves, and the worst miss met."""
+        penalty = groups.starts, groups.lammies[0]
+        return compiled(_sweep)(self.A, self.rows, self.state, v, g, L, *penalty, order)
+
+    def slopes(self, entries: Array) -> Array:
+        """The change so far in some entries' gradient."""
+        return compiled(_slopes)(self.A, self.rows, self.state, entries)
+
+    def push(self, entries: Array, moves: Array) -> None:
+        compiled(_pushes)(self.A, self.rows, self.state, entries, moves)
+
+    def block(self, entries: Array) -> Array:
+        """H for some entries. Of each pair of columns, only the shorter is read."""
+        by_length, scratch = self.lengths[entries].argsort(), self._blank()[1]
+        H = compiled(_block)(self.A, self.rows, scratch, entries, by_length, self.diagonal)
+        np.fill_diagonal(H, np.maximum(H.diagonal(), self.diagonal[entries]))
+        return H
+
+    def bias_step(self) -> Array:
+        return -self.state.b @ self.whitening
+
+
+def _by_class(values: Array) -> Array:
+    """A contiguous row per class, from a number or a row per example."""
+    return np.ascontiguousarray(values.T).reshape(-1, len(values))
+
+
+def _stored_by_column(data: Data) -> tuple[Array, Array | None, Array]:
+    """X's values, their rows unless X is dense, and where each column starts."""
+    if data.is_sparse:
+        return by_columns(data.by_column)
+    values = by_columns(data.X).ravel(order="F")
+    return values, None, np.arange(0, data.size + 1, data.n, dtype=np.uint64)
+
+
+@borrowing
+def _row(rows: Any, first: int, p: int) -> Any:
+    """The compiler sees whether `rows` is None, and then vectorises the dense loops."""
+    return p - first if rows is None else rows[p]
+
+
+@borrowing
+def _slope(A: Columns, rows: Any, state: State, e: int) -> float:
+    x, first, total = A.values, A.first[e], 0.0
+    P, T, s = A.P[A.classes[e]], state.T[A.classes[e]], state.s
+    if len(s):
+        for p in range(first, A.last[e]):
+            i = _row(rows, first, p)
+            total += x[p] * (T[i] - P[i] * s[i])
+    else:
+        for p in range(first, A.last[e]):
+            total += x[p] * T[_row(rows, first, p)]
+    for c in range(len(state.b)):
+        total -= A.C[e, c] * state.b[c]
+    return total
+
+
+@borrowing
+def _push(A: Columns, rows: Any, state: State, e: int, move: float) -> None:
+    x, first = A.values, A.first[e]
+    P, T, s = A.P[A.classes[e]], state.T[A.classes[e]], state.s
+    for p in range(first, A.last[e]):
+        i = _row(rows, first, p)
+        rise = move * x[p] * P[i]
+        T[i] += rise
+        if len(s):
+            s[i] += rise
+    for c in range(len(state.b)):
+        state.b[c] += A.C[e, c] * move
+
+
+def _sweep(
+    A: Columns,
+    rows: Any,
+    state: State,
+    v: Array,
+    g: Array,
+    L: Array,
+    starts: Array,
+    lammy: float,
+    order: Array,
+) -> tuple[Array, float]:
+    aim, moved, longest = np.empty(len(v)), np.zeros(len(order)), lammy**2
+    for group in order:
+        first, last, pull = starts[group], starts[group + 1], 0.0
+        for e in range(first, last):
+            gradient = g[e] + _slope(A, rows, state, e)
+            aim[e] = L[e] * v[e] - gradient
+            pull += gradient**2
+        longest = max(longest, pull)
+        shrink(aim, L, first, last, lammy)
+        for e in range(first, last):
+            move = aim[e] - v[e]
+            if move != 0:
+                v[e] = aim[e]
+                moved[group] += L[e] * move**2
+                _push(A, rows, state, e, move)
+    return moved, math.sqrt(longest) / lammy - 1
+
+
+def _slopes(A: Columns, rows: Any, state: State, entries: Array) -> Array:
+    slopes = np.empty(len(entries))
+    for a in range(len(entries)):
+        slopes[a] = _slope(A, rows, state, entries[a])
+    return slopes
+
+
+def _pushes(A: Columns, rows: Any, state: State, entries: Array, moves: Array) -> None:
+    for a in range(len(entries)):
+        if moves[a] != 0:
+            _push(A, rows, state, entries[a], moves[a])
+
+
+def _block(
+    A: Columns, rows: Any, scratch: State, entries: Array, by_length: Array, diagonal: Array
+) -> Array:
+    H = np.empty((len(entries), len(entries)))
+    for rank in range(len(entries)):
+        a = by_length[rank]
+        move = diagonal[entries[a]] ** -0.5  # so no column's rounding swamps the next column
+        _push(A, rows, scratch, entries[a], move)
+        for b in by_length[: rank + 1]:
+            H[a, b] = H[b, a] = _slope(A, rows, scratch, entries[b]) / move
+        _push(A, rows, scratch, entries[a], -move)
+    return H
+
+
+def _survey(
+    A: Columns, rows: Any, D: Array, biases: Array, diagonal: Array, start: int, stop: int
+) -> None:
+    """Fill in part of H's diagonal, and of C in plain units. D holds each class's curvatures."""
+    x = A.values
+    for e in range(start, stop):
+        first, own, squares, total = A.first[e], A.classes[e], 0.0, 0.0
+        for p in range(first, A.last[e]):
+            weighted = x[p] * D[own, _row(rows, first, p)]
+            squares += weighted * x[p]
+            total += weighted
+        diagonal[e] = squares
+        for c in range(len(biases)):
+            other, across = biases[c], 0.0
+            if other != own:
+                for p in range(first, A.last[e]):
+                    i = _row(rows, first, p)
+                    across += x[p] * A.P[own, i] * A.P[other, i]
+            A.C[e, c] = total if other == own else -across

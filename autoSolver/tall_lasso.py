@@ -1,0 +1,95 @@
+"""The lasso on a tall table. XᵀX serves every step, every λ of a path, and the certificate."""
+
+from collections.abc import Generator
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from autoSolver import costs
+from autoSolver.by_matrix import FEW, ByGram
+from autoSolver.groups import Groups
+from autoSolver.kernels import FastHessian
+from autoSolver.subproblem import FINAL_GAP, Goal
+from descentcore.arrays import EPS, TINY, Array
+from descentcore.driver import Step
+from descentcore.hessian import DIRECT_LIMIT
+from descentcore.losses import Squares
+from descentcore.problem import Data, Problem
+from proxGrad import L1
+
+FIT_PASSES, PATH_PASSES = 60, 1000  # about what a working set costs, in readings of X
+SUMS = 4  # an entry of the gradient adds up this many sums over the rows, each with its rounding
+
+
+def is_tall_lasso(problem: Problem, w: Array) -> bool:
+    """Only a path starts from weights that are not zero."""
+    data = problem.data
+    if not (isinstance(problem.loss, Squares) and type(problem.weight_penalty) is L1):
+        return False
+    passes = PATH_PASSES if w[: data.d].any() else FIT_PASSES
+    pays = costs.matrix(data, data.d, data.size) <= passes * costs.reading(data, data.size)
+    return data.d <= FEW or (pays and data.d <= min(data.n, DIRECT_LIMIT))
+
+
+class Quadratic:
+    """The loss at the best bias for weights v: at_zero + cᵀv + ½vᵀHv."""
+
+    def __init__(self, problem: Problem) -> None:
+        data, d, self.y = problem.data, problem.data.d, problem.y
+        self.mean = problem.loss.best_constant(self.y) if data.bias else 0.0
+        self.at_zero, slopes = problem.loss.evaluate(np.full(data.n, self.mean), self.y)
+        gram = FastHessian(data, problem.loss.second_derivative(slopes, self.y)).matrix()
+        self.H, self.c, self.means = gram[:d, :d], data.gradient(slopes), np.zeros(d)
+        if data.bias:
+            self.means = gram[d, :d] / data.n
+            self.H = self.H - np.outer(gram[d, :d], self.means)
+            self.c = self.c[:d] - self.means * self.c[d]
+        self.norms = np.sqrt(gram.diagonal()[:d])
+        self.rounding = SUMS * EPS * (4 + data.n**0.5)  # of xᵀu, relative to ‖x‖ ‖u‖
+        # A column that is constant has only rounding left, perhaps below zero.
+        np.fill_diagonal(self.H, np.maximum(self.H.diagonal(), EPS * self.norms**2))
+
+    def terms(self, v: Array) -> float:
+        """‖y‖ + Σ_j ‖x_j v_j‖, which the residuals are the difference of."""
+        return (2 * self.at_zero) ** 0.5 + float(self.norms @ np.abs(v))
+
+    def step(self, problem: Problem, v: Array, passes: float) -> Step:
+        """With the duality gap of the scaled residuals, widened by all that rounding may hide."""
+        data, lammy = problem.data, problem.lammy
+        g = self.H @ v + self.c
+        loss, penalty = self.at_zero + float(v @ (self.c + g)) / 2, problem.weight_penalty.value(v)
+        terms = self.terms(v)
+        longest = float((np.abs(g) + self.rounding * terms * self.norms).max())
+        scale = lammy / max(lammy, longest)
+        gap = (1 - scale) ** 2 * loss + penalty + scale * float(g @ v)
+        w = np.append(v, self.mean - self.means @ v) if data.bias else v
+        raw_terms = float(data.raw_norms @ np.abs(w)) + abs(self.mean) * data.n**0.5
+        gap += 2 * self.rounding * terms**2 + (self.rounding * raw_terms) ** 2
+        return Step(w, loss + penalty, passes, guess=np.inf, gap=gap)
+
+
+_known: "WeakKeyDictionary[Data, Quadratic]" = WeakKeyDictionary()
+
+
+def tall_lasso_steps(problem: Problem, w: Array) -> Generator[Step, None, tuple[Array, float]]:
+    """Returns the weights and the passes, for a working set to finish if rounding demands it."""
+    data, passes = problem.data, 1.0
+    quadratic = _known.get(data)
+    if quadratic is None or quadratic.y is not problem.y:
+        quadratic = _known[data] = Quadratic(problem)
+        passes += costs.in_passes(data, costs.matrix(data, data.d, data.size))
+    d, v = data.d, w[: data.d]
+    groups = Groups(np.arange(d), np.ones(d, int), np.full(d, problem.lammy))
+    inner = ByGram(groups, v, quadratic.H @ v + quadratic.c, quadratic.H)
+    if not inner.explore(FINAL_GAP * problem.lammy / (quadratic.norms.max() + TINY)):
+        inner.polish(0.0)
+    yield quadratic.step(problem, inner.v, passes)  # on a path, one round is mostly enough
+    goal = Goal(FINAL_GAP, FINAL_GAP)
+    inner.minimise(goal)
+    yield quadratic.step(problem, inner.v, passes + costs.in_passes(data, inner.work))
+    noise = quadratic.rounding * quadratic.terms(inner.v) * quadratic.norms
+    inner.g -= groups.inwards(inner.v, noise)
+    inner.minimise(goal)
+    step = quadratic.step(problem, inner.v, passes + costs.in_passes(data, inner.work))
+    yield step
+    return step.w, step.passes
