@@ -103,9 +103,11 @@ class ByRoot(ByGram):
         gained = 0.0  # a small residual says little here
         for _ in range(MOST_ROUNDS):
             self.let_in()
-            before, used = gained, np.inf
-            while used > (used := np.count_nonzero(self.v)):
+            before, dropping = gained, True
+            while dropping:
+                used = np.count_nonzero(self.v)
                 gained += self.polish(0.0)
+                dropping = bool(np.count_nonzero(self.v) < used)
             if gained <= (1 + WORTHWHILE) * before:
                 return
 

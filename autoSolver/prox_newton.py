@@ -84,7 +84,7 @@ def _working_set(problem: Problem, groups: Groups, at: Point, pull: Array, used:
         chosen = used.copy()
         near = np.flatnonzero((pull >= NEAR * min(problem.lammy, pull.max())) & ~used)
         first = (FIRST_SPARSE_SET if data.mostly_empty else FEW) * len(used) // at.w.size
-        room = max(first, np.count_nonzero(used), 1)
+        room = max(first, int(used.sum()), 1)
         if len(near) > room:
             features = groups.entries[near if groups.singles else groups.starts[near]] // k
             distance = (problem.lammy - pull[near]) / data.norms[features]
