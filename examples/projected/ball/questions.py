@@ -1,14 +1,17 @@
+from collections.abc import Iterator
+
 import numpy as np
 import projectedGradient
 
 from coordinateDescent import full_lipschitz
+from descentcore.problem import Problem
 from descentlab.course.answer import Answer, draw_gaps, versus
 from descentlab.course.lab import Lab, Unsuited
 from descentlab.course.model import Hole, Question, Section
 from linearModels import SOLVERS, Solver
 
 LOSS = r"f(w) = \sum_i \log(1 + e^{-y_i w^T x_i})"
-SECTION = Section("4", "Constraints", "Logistic regression", LOSS, "letter", lammy=100, passes=60)
+SECTION = Section("4", "Constraints", "Logistic regression", LOSS, "letter", lammy=1000, passes=40)
 PROJECT = Hole("projectedGradient.py", "project", points=1)
 
 
@@ -18,7 +21,7 @@ def within_a_ball(lab: Lab) -> Answer:
         raise Unsuited("needs a problem with an optimum.")
     radius, alpha = np.linalg.norm(best.w), 1 / full_lipschitz(problem.X, 0)
 
-    def steps(problem, w, rng):
+    def steps(problem: Problem, w: np.ndarray, rng: object) -> Iterator[np.ndarray]:
         while True:
             w = projectedGradient.project(w - alpha * problem.loss_and_gradient(w)[1], radius)
             yield w
