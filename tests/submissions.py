@@ -1,16 +1,22 @@
 """Builds submissions for the grading tests, as a source for each file."""
 
+import ast
+import json
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
-from descentlab.grading.checks import FILES
-from descentlab.grading.starter import blank_files
+from descentlab.course.blanks import definitions
+from descentlab.course.reference import open_reference
 
 ROOT = Path(__file__).resolve().parent.parent
-BLANK = blank_files()
-SOLUTION = {file: (ROOT / file).read_bytes() for file in FILES}
+DATA = ROOT / "tests" / "data"
+REFERENCE = open_reference()
+BLANK = REFERENCE.blanks()
+SOLUTION = REFERENCE.sources()
+RELEASED = {file: (DATA / "released" / file).read_bytes() for file in SOLUTION}
 METHODS = "softmaxClassifierL2.funObj, softmaxClassifierGL1.groups = funObj, groups\n"
 
 
@@ -33,9 +39,28 @@ def filled(student, old="", new=""):
     return extended(BLANK, sections(student, old, new))
 
 
+def read_answers(path=DATA / "answers.jsonl"):
+    return [json.loads(line) for line in Path(path).read_text("utf-8").splitlines()]
+
+
+def with_answer(sources, answer):
+    """The sources with an answer's code in place of its function, and the line where that starts.
+
+    Any other function that it defines replaces the file's own.
+    """
+    lines = sources[answer["file"]].decode().split("\n")
+    found = dict(definitions(ast.parse(sources[answer["file"]])))
+    hole, code = found[answer["function"]], textwrap.dedent(answer["source"])
+    lines[hole.lineno - 1 : hole.end_lineno] = [textwrap.indent(code, " " * hole.col_offset)]
+    for name in re.findall(r"^def (\w+)", code, re.MULTILINE):
+        if name in found and found[name].lineno > hole.lineno:
+            lines.append(code[code.index(f"def {name}(") :])
+    return sources | {answer["file"]: "\n".join(lines).encode()}, hole.lineno
+
+
 def write(folder, sources):
-    folder.mkdir(parents=True, exist_ok=True)
     for file, source in sources.items():
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
         (folder / file).write_bytes(source)
     return folder
 

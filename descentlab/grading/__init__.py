@@ -1,4 +1,10 @@
-"""Grading: `runner` has a child process call the student's code, and `verdict` judges the arrays.
+"""Grading. It knows no question: a section's key.py describes its holes with the names in `keys`.
 
-The cases are data (`expected`). `cases` and `mistakes` make them, and a starter has neither.
+In the grading process, which never runs a student's code:
+    grader, session, runner    score a submission, by asking a worker to run it
+    cases, verdict             draw and store the cases, and compare replies with them
+    explain, relations         say why a hole failed
+In a worker, which is never told a right answer before the verdict:
+    worker, importer, probe    import the submission and call its holes
+    search, edits              look for one small edit that mends a hole
 """

@@ -1,80 +1,106 @@
-"""Runs a submission in a child process, which is ended and replaced whenever it misbehaves."""
+"""Talks to workers, and ends one that works or sleeps for too long.
+
+Time that a worker spends waiting for a processor counts as neither, so a busy machine changes no
+verdict.
+"""
 
 import json
 import os
-import re
+import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
 from threading import Thread
-from time import monotonic
 from typing import IO, Any
 
-from descentlab.grading.checks import FILES, Check
-from descentlab.grading.probes import Named
+from descentcore.errors import InputError
+from descentlab.files import scratch
+from descentlab.grading.values import Named
 
-# A right answer needs a fraction of a second. If everything hangs, these add up to five minutes.
-START_SECONDS, IMPORT_SECONDS, CHECK_SECONDS = 60.0, 15.0, 6.0
+LOOK_SECONDS = 0.1  # between looks at a worker that has not replied
+SLEEP_SECONDS = 5.0
+UNSEEN_SLEEP = 0.1  # where there is no /proc, this share of all waiting is taken for sleep
 MAX_REPLY = 2**20
 SETTINGS = {
     "MPLBACKEND": "Agg",  # plt.show() returns at once
     "PYTHONBREAKPOINT": "0",
+    "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
     "DESCENTLAB_NUMBA": "0",
     **{f"{blas}_NUM_THREADS": "1" for blas in ("OMP", "OPENBLAS", "MKL")},
     "VECLIB_MAXIMUM_THREADS": "1",
 }
+CRASH = "it ended the whole process, by os._exit, a crash or a lack of memory."
 
 
-class Child:
-    """A process that starts on demand. `ask` always answers, if only with an "error"."""
+class Runner:
+    """A supply of clean workers, one at a time. With a `user`, they run as that user."""
 
-    def __init__(self) -> None:
+    def __init__(self, user: str | None = None) -> None:
+        self.user = user
         self.process: subprocess.Popen[bytes] | None = None
+        self.worker: int | None = None  # its process id, while it can be asked
+        self.cpu = 0.0  # the seconds that it has used
 
-    def start(self) -> Named:
-        self.folder = TemporaryDirectory(prefix="descentlab-", ignore_cleanup_errors=True)
-        self.process = subprocess.Popen(
-            [sys.executable, str(Path(__file__).resolve().with_name("child.py"))],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            cwd=self.folder.name,
-            env={**os.environ, **SETTINGS},
-            start_new_session=True,
-        )
-        self.replies: SimpleQueue[bytes] = SimpleQueue()
-        Thread(target=_read, args=(self.process.stdout, self.replies), daemon=True).start()
-        return self._reply(START_SECONDS)
+    def renew(self) -> None:
+        """Replace the worker with one that has run nothing."""
+        self.dismiss()
+        for _ in range(2):  # a student's code may have ended the process that forks
+            if not self.process:
+                self._start()
+            while (message := self.messages.get()) and not message.get("ready"):
+                pass
+            if message:
+                self.worker, self.cpu = message["pid"], message["cpu"]
+                return
+            self.close()
+        raise InputError(f"The grader cannot start {sys.executable} with numpy and scipy.")
 
-    def ask(self, request: Named, seconds: float, spent: float = 0) -> Named:
-        if not self.process and (failure := self.start()):
-            return {"error": f"Python could not be started. {failure['error']}"}
-        assert self.process and self.process.stdin
-        with suppress(OSError):  # a dead child's silence says as much
-            self.process.stdin.write(json.dumps(request).encode() + b"\n")
+    def ask(self, do: str, seconds: float, **arguments: Any) -> Named:
+        """The worker's reply. If that says "ended", the worker is gone."""
+        assert self.process and self.process.stdin and self.worker
+        request = json.dumps({"pid": self.worker, "do": do, "with": arguments})
+        with suppress(OSError):  # a dead worker's silence says as much
+            self.process.stdin.write(f"\n{request}\n".encode())
             self.process.stdin.flush()
-        return self._reply(seconds, spent)
+        limit, asleep, at = self.cpu + seconds, 0.0, []
+        while self.cpu <= limit and asleep <= SLEEP_SECONDS:
+            try:
+                message = self.messages.get(timeout=LOOK_SECONDS)
+            except Empty:
+                cpu, sleeping = _look_at(self.worker)
+                self.cpu, asleep = max(self.cpu, cpu), asleep + sleeping * LOOK_SECONDS
+                continue
+            if not message or message.get("ready"):
+                self.messages.put(message)  # for `renew`
+                self.worker = None
+                return {"error": CRASH, "relation": "crash", "ended": True}
+            if message["pid"] == self.worker:
+                self.cpu, at = message["cpu"], message.get("at", at)
+                if "reply" in message:
+                    return message["reply"]
+        self.dismiss()
+        if asleep > SLEEP_SECONDS:
+            why = f"it slept or waited for over {SLEEP_SECONDS:g} seconds."
+        else:
+            why = "it ran out of processor time: look for an endless loop."
+        return {"error": why, "relation": "endless", "at": at, "ended": True}
 
-    def _reply(self, seconds: float, spent: float = 0) -> Named:
-        try:
-            return dict(json.loads(self.replies.get(timeout=max(0.0, seconds - spent))))
-        except Empty:
-            error = f"It was still running after {seconds:g} seconds: look for an endless loop."
-        except (TypeError, ValueError):
-            error = "It ended the whole process, by os._exit, a crash or a lack of memory."
-        self.close()
-        return {"error": error}
+    def dismiss(self) -> None:
+        """End the worker and whatever it started."""
+        if sys.platform != "linux":
+            return self.close()
+        with suppress(OSError):
+            if self.process and self.worker and os.getsid(self.worker) == self.process.pid:
+                os.killpg(self.worker, signal.SIGKILL)
+        self.worker = None
 
     def close(self) -> None:
-        """End the child and whatever it started."""
-        process, self.process = self.process, None
-        if not process:
+        if not (process := self.process):
             return
         with suppress(OSError):
             if sys.platform == "win32":
@@ -82,65 +108,59 @@ class Child:
                 subprocess.run(tree, capture_output=True)
             else:
                 os.killpg(process.pid, signal.SIGKILL)
+        if sys.platform == "linux":
+            self.dismiss()
+        self.process = self.worker = None
         process.kill()
         process.wait()
         with suppress(OSError):
             assert process.stdin
             process.stdin.close()
-        self.folder.cleanup()
+        self.cleanup.close()
+
+    def _start(self) -> None:
+        self.cleanup = ExitStack()
+        folder = self.cleanup.enter_context(scratch(Path(gettempdir())))
+        folder.mkdir(mode=0o700)
+        options: Named = {"env": os.environ | SETTINGS}
+        if self.user:
+            import pwd
+
+            account = pwd.getpwnam(self.user)
+            shutil.chown(folder, account.pw_uid, account.pw_gid)
+            options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
+            options["env"]["HOME"] = str(folder)
+        self.process = subprocess.Popen(
+            [sys.executable, str(Path(__file__).resolve().with_name("worker.py"))],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            cwd=folder,
+            start_new_session=True,
+            **options,
+        )
+        self.messages: SimpleQueue[Named] = SimpleQueue()
+        Thread(target=_read, args=(self.process.stdout, self.messages), daemon=True).start()
 
 
-def _read(pipe: IO[bytes], replies: SimpleQueue[bytes]) -> None:
+def _read(pipe: IO[bytes], messages: SimpleQueue[Named]) -> None:
+    """An empty message is the last."""
     with pipe:
         while line := pipe.readline(MAX_REPLY):
-            replies.put(line)
-    replies.put(b"")
+            with suppress(ValueError, TypeError, AttributeError):
+                if {"pid", "cpu"} <= (message := json.loads(line)).keys():
+                    messages.put(message)
+    messages.put({})
 
 
-def run(
-    submitted: dict[str, bytes], blanks: dict[str, bytes], checks: list[Check], cases: Named
-) -> Iterator[tuple[Check, list[Named] | str]]:
-    """For each check, what came back case by case, or why its file could not be run at all.
-
-    Where another file needs a missing or broken one, it gets the starter's blank version.
-    """
-    sources = blanks | submitted
-    with closing(Child()) as child:
-        for file in FILES:
-            problem = None if file in submitted else f"{file} is missing from the submission."
-            loaded = False
-            for check in (check for check in checks if check.file == file):
-                if not problem and not (loaded and child.process):
-                    problem, loaded = _load(child, file, sources, blanks), True
-                yield check, problem or _run_cases(child, check, cases[check.number])
-            if problem:
-                sources[file] = blanks[file]
-
-
-def _load(
-    child: Child, file: str, sources: dict[str, bytes], blanks: dict[str, bytes]
-) -> str | None:
-    """Import a file among its fellows or, if they may be what fails, among blanks."""
-
-    def attempt(files: dict[str, bytes]) -> Any:
-        texts = {name: source.decode("latin-1") for name, source in files.items()}
-        return child.ask({"load": file, "sources": texts}, IMPORT_SECONDS).get("error")
-
-    error = attempt(sources)
-    others = "|".join(name.removesuffix(".py") for name in FILES if name != file)
-    if error and re.search(rf"(from|import)\s+({others})\b".encode(), sources[file]):
-        alone = attempt({**blanks, file: sources[file]})
-        error = error if str(alone).startswith("ImportError") else alone
-    return error and f"{file} could not be imported. {error}"
-
-
-def _run_cases(child: Child, check: Check, cases: list[Named]) -> list[Named]:
-    replies, started = [], monotonic()
-    for case in cases:
-        request = {"check": check, "inputs": case["inputs"], "stand_in": case.get("stand_in", {})}
-        replies.append(child.ask(request, CHECK_SECONDS, monotonic() - started))
-        if str(replies[-1].get("error")).startswith("MemoryError"):
-            child.close()  # it may still hold what it took
-        if not child.process:
-            break
-    return replies
+def _look_at(pid: int) -> tuple[float, float]:
+    """The CPU seconds that a process has used, and 1 if it is asleep or 0 if it wants to run."""
+    if sys.platform != "linux":
+        return 0.0, UNSEEN_SLEEP
+    try:
+        stats = [path.read_bytes() for path in Path(f"/proc/{pid}/task").glob("*/stat")]
+    except OSError:  # it, or a thread, has just ended
+        return 0.0, 0.0
+    threads = [stat.rpartition(b") ")[2].split() for stat in stats]  # fields as in proc(5)
+    ticks = sum(int(fields[11]) + int(fields[12]) for fields in threads)
+    return ticks / os.sysconf("SC_CLK_TCK"), not any(fields[0] in b"RD" for fields in threads)

@@ -1,0 +1,246 @@
+"""Section 2.1's cases and named mistakes. Students never get this file."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from descentcore.arrays import Array
+from descentcore.losses import Logistic, Squares
+from descentlab.grading.keys import Case, Key, Mistake, between, ladder, made, signed
+from descentlab.grading.values import Named
+
+from . import probes
+from .questions import GREEDY_CHOICE, LIPSCHITZ, LIPSCHITZ_RULE, PASS, SAMPLE, UNIFORM_RULE
+
+SPREADS = 7  # standard deviations by which a share of draws may miss: once in a billion
+SLOWS = "an update slows as d grows"
+
+NO_LAMBDA = partial(
+    Mistake, "lipschitz-no-lambda", "λ is missing from L; the penalty adds curvature too."
+)
+NO_PENALTY = partial(
+    Mistake, "penalty-not-in-gradient", "the penalty is missing from the gradient."
+)
+FULL_LIPSCHITZ = partial(
+    Mistake,
+    "step-full-lipschitz",
+    "you use L_f, the whole gradient's constant; a coordinate has its own.",
+)
+
+
+def examples(rng: Generator, n: int, d: int) -> Named:
+    X = rng.permutation(signed(rng, n * d)).reshape(n, d)
+    return {"X": X, "y": rng.permutation((-1.0) ** np.arange(n)), "w": signed(rng, d)}
+
+
+def harder_examples(rng: Generator, X: Array, y: Array) -> Iterator[tuple[str, Named]]:
+    """The last rungs of a pass's ladder."""
+    yield "the loss is squares", {"loss": Squares(), "y": y * between(rng, 0.3, 1.7, len(y))}
+    gaps = X * (1 - np.eye(*X.shape)) + 0.0
+    yield "X holds zeros", {"X": gaps}
+    lammy = between(rng, 0.6, 1.9, X.shape[1]) * (np.arange(X.shape[1]) != 1)
+    yield "one weight has λ = 0", {"lammy": lammy}
+    gaps = gaps * (np.arange(len(X)) != 2)[:, None] * (np.arange(X.shape[1]) != 2) + 0.0
+    yield "a whole row and a whole column of X are zero", {"X": gaps}
+
+
+def penalties(rng: Generator, d: int) -> Iterator[tuple[str, Named]]:
+    """The first rungs of a pass's ladder."""
+    yield "λ is not zero", {"lammy": np.full(d, between(rng, 1.3, 1.9))}
+    yield "λ differs from weight to weight", {"lammy": np.abs(signed(rng, d))}
+
+
+def lipschitz_cases(rng: Generator) -> Iterator[Case]:
+    yield from ladder(
+        {"X": signed(rng, 4, 3), "lammy": between(rng, 1.3, 3)},
+        ("each column has its own λ", {"lammy": np.abs(signed(rng, 3))}),
+        ("curvature is not ¼", {"curvature": 1.0}),
+        ("curvature is not ¼ or 1", {"curvature": between(rng, 0.4, 0.9)}),
+        ("X is square", {"X": signed(rng, 3, 3)}),
+        ("X has more columns than rows", {"X": signed(rng, 2, 3)}),
+        ("X has a column of zeros", {"X": signed(rng, 2, 3) * [1, 0, 1] + 0.0}),
+        ("λ is zero", {"lammy": 0.0}),
+    )
+
+
+def pass_cases(rng: Generator) -> Iterator[Case]:
+    def arguments(n: int, d: int, order: list[int]) -> Named:
+        data, steps = examples(rng, n, d), np.abs(signed(rng, d)) / 10
+        rest = {"steps": steps.round(3), "loss": Logistic(), "lammy": np.zeros(d)}
+        return {**data, "Xw": None, "order": order, **rest, "l1": np.zeros(d)}
+
+    first = arguments(4, 3, [1])
+    cases = ladder(
+        first,
+        *penalties(rng, 3),
+        ("one update follows another", {"order": [1, 0]}),
+        ("a coordinate comes up again", {"order": [1, 0, 1]}),
+        ("`order` is longer than w, and repeats a coordinate at once", {"order": [2, 0, 0, 1, 2]}),
+        *harder_examples(rng, first["X"], first["y"]),
+        ("w starts at zero", {"w": np.zeros(3)}),
+    )
+    wide = arguments(3, 5, [4, 2, 0, 0, 3, 1, 2, 4]) | {"lammy": np.abs(signed(rng, 5))}
+    for case in *cases, Case(wide, "X has more columns than rows"):
+        case.inputs["Xw"] = (case.inputs["X"] @ case.inputs["w"]).round(4) + 0.0
+        yield case
+    sizes = {"n": 400, "d": [8, 8000], "updates": 64}
+    call = "from assignment.coordinate.probes import cost\n"
+    call += "print(cost(coordinate_pass, None, n, d, updates))"
+    yield Case(sizes, right={SLOWS: False}, keeps=0.5, probe=probes.cost, call=call)
+
+
+def updates(
+    X: Array, y: Array, w: Array, Xw: Array, *rest: Any, cache: int = 1, **slips: bool
+) -> None:
+    """coordinate_pass, with `cache` times the right change to Xw."""
+    order, steps, loss, lammy, _ = rest
+    if slips.get("rebinds"):
+        Xw = Xw.copy()
+    if slips.get("full"):
+        steps = 1 / (np.linalg.norm(X, 2) ** 2 / 4 + lammy)
+    if slips.get("unpenalised"):
+        lammy = 0 * lammy
+    for j in order:
+        change = -steps[j] * (X[:, j] @ loss.slope(Xw, y) + lammy[j] * w[j])
+        w[j] += change
+        Xw += cache * change * X[:, j]
+
+
+RECOMPUTES = partial(
+    Mistake,
+    "recomputes-Xw",
+    "an update costs O(nd), so it recomputes Xw or the whole gradient; it must read column j only.",
+    signs={SLOWS: True},
+)
+STALE = partial(
+    Mistake, "cache-not-updated", "Xw does not follow w; after each update, change it in place."
+)
+PASS_MISTAKES = [
+    RECOMPUTES(updates),
+    RECOMPUTES(partial(updates, rebinds=True)),
+    STALE(partial(updates, cache=0)),
+    STALE(partial(updates, rebinds=True)),
+    Mistake(
+        "cache-wrong-sign",
+        "Xw moves the wrong way; it must move by the change in w_j, new less old.",
+        partial(updates, cache=-1),
+    ),
+    FULL_LIPSCHITZ(partial(updates, full=True)),
+    NO_PENALTY(partial(updates, unpenalised=True)),
+]
+
+
+def sample_cases(rng: Generator) -> Iterator[Case]:
+    rare = between(rng, 0.06, 0.14)
+    p = np.array([0.2, 0, round(0.8 - rare, 2), rare])
+    seed = int(rng.integers(1000))
+    generator = made("numpy.random", f"default_rng({seed})")
+    ends = np.array([0, 0.45, 0.02, 0.13, 0.4, 0])
+    for inputs, when in (
+        ({"p": p, "size": 250, "rng": generator}, ""),
+        ({"p": p[::-1], "_calls": 250}, "size and rng are left out"),
+        ({"p": p, "size": 1, "rng": None, "_calls": 100}, "size is 1"),
+        ({"p": p, "size": 2, "rng": generator, "_calls": 300}, "one Generator serves many calls"),
+        ({"p": p, "size": 250, "rng": seed}, "rng is a seed"),
+        ({"p": ends, "size": 5000, "rng": generator}, ""),
+        ({"p": np.array([0.57, 0.4, 0.03]), "size": 5000, "rng": seed}, ""),
+    ):
+        shares, count = np.append(inputs["p"], 0), inputs.get("_calls", 1) * inputs.get("size", 1)
+        right = {probes.SHARES: shares, probes.REPEATS: shares @ shares}
+        variances = {probes.SHARES: shares * (1 - shares), probes.REPEATS: 0.5}
+        tolerance = {name: SPREADS * np.sqrt(value / count) for name, value in variances.items()}
+        yield Case(inputs, when, right, tolerance)
+
+
+def sample(p: Array, size: Any = None, rng: Any = None, first: int = 0, even: bool = False) -> Any:
+    return first + np.random.choice(len(p), size, p=None if even else p)
+
+
+def rule_cases(rng: Generator) -> Iterator[Named]:
+    yield from ({"L": 4 * np.abs(signed(rng, d))} for d in (3, 5, 2, 1))
+    yield {"L": np.array([250, 0.004, 0.5, 250]) * between(rng, 1, 2)}
+
+
+def even(L: Array) -> Array:
+    return np.full(len(L), 1 / len(L))
+
+
+def rule_key(own: Any, other: Any) -> Key:
+    """For the rule whose probabilities are `own`."""
+    mistakes = [
+        Mistake(
+            "step-lc",
+            "your step is 1/L_c for every coordinate; it must be 1/L_j.",
+            lambda L: (own(L), np.full(len(L), 1 / L.max())),
+        ),
+        Mistake(
+            "wrong-probabilities",
+            "these are the other rule's probabilities.",
+            lambda L: (other(L), 1 / L),
+        ),
+    ]
+    return Key(rule_cases, mistakes, returns="p, steps")
+
+
+def gradients(rng: Generator) -> Iterator[tuple[Array, str]]:
+    small, medium, large = (np.sort(np.abs(signed(rng, 3))) + 1).round(2)
+    yield np.array([small, large, -medium]), ""
+    yield np.array([small, -large, -medium]), "the largest entry in size is negative"
+    yield np.array([-small, -large, -medium]), "every entry is negative"
+    yield np.array([large, small, -medium]), "the largest entry is the first"
+    yield np.array([small, -medium, large]), "the largest entry is the last"
+    yield np.array([-small, 0, large, medium]), "an entry is zero"
+    yield np.array([small, large, -large, 0, medium]), "two entries tie"
+    yield np.array([small, -large, medium, large, -large]), "entries tie, a negative one first"
+    yield (np.array([small, -medium, -large, 0]) / 100).round(4), "every entry is small"
+    for d in 0, 5, 6, 7:
+        yield rng.permutation(np.append(signed(rng, d), -2 - small)), ""
+
+
+def choice_cases(rng: Generator) -> Iterator[Case]:
+    yield from (Case({"g": g}, when) for g, when in gradients(rng))
+    yield Case({"g": np.zeros(3)}, "g is all zeros")
+
+
+LARGEST_SIGNED = Mistake(
+    "largest-signed", "you take the largest g_j; it must be the largest |g_j|.", np.argmax
+)
+LAST_ON_TIE = Mistake(
+    "last-on-tie",
+    "on a tie you take the last j; it must be the first.",
+    lambda g: len(g) - 1 - np.abs(g)[::-1].argmax(),
+)
+KEYS = {
+    LIPSCHITZ: Key(
+        lipschitz_cases,
+        [
+            NO_LAMBDA(lambda X, lammy, c=0.25: c * np.sum(X**2, axis=0)),
+            FULL_LIPSCHITZ(
+                lambda X, lammy, c=0.25: np.full(X.shape[1], c * np.linalg.norm(X, 2) ** 2) + lammy
+            ),
+        ],
+    ),
+    PASS: Key(pass_cases, PASS_MISTAKES),
+    SAMPLE: Key(
+        sample_cases,
+        [
+            Mistake(
+                "sample-one-based",
+                "your indices start at 1; Python's start at 0.",
+                partial(sample, first=1),
+            ),
+            Mistake(
+                "sample-ignores-p",
+                "every index is as likely as any other; j must have probability p[j].",
+                partial(sample, even=True),
+            ),
+        ],
+        probe=probes.draws,
+    ),
+    LIPSCHITZ_RULE: rule_key(own=lambda L: L / L.sum(), other=even),
+    UNIFORM_RULE: rule_key(own=even, other=lambda L: L / L.sum()),
+    GREEDY_CHOICE: Key(choice_cases, [LARGEST_SIGNED, LAST_ON_TIE], probe=probes.choice),
+}

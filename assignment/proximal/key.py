@@ -1,0 +1,303 @@
+"""Section 2.2's cases and named mistakes. Students never get this file."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.linalg import norm
+from numpy.random import Generator
+
+from descentcore.arrays import Array
+from descentcore.penalties import GroupNorm
+from descentlab.grading.keys import Case, Key, Mistake, between, ladder, signed
+from descentlab.grading.values import Named
+from proxGrad import groupSoftThreshold, proxGradGL1, softThreshold
+
+from ..coordinate.key import NO_PENALTY
+from . import probes
+from .questions import GROUP_SOLVER, GROUP_THRESHOLD, GROUPS, L1_SOLVER, L2_OBJECTIVE, THRESHOLD
+
+KNOTS = np.concatenate([-(8.0 ** np.arange(17, -1, -1)), 8.0 ** np.arange(18)])
+TABLE = np.array([KNOTS, softThreshold(KNOTS, 1.0)])  # for the stand-ins
+UNITS: dict[int, list[float]] = {1: [1], 2: [0.6, 0.8], 3: [0.48, 0.6, 0.64]}
+SURELY_ZERO = 0.8  # a group whose gradient is under this share of λ is zero well before the end
+
+SIGN_LOST = partial(
+    Mistake, "sign-lost", "negative entries lose their sign; shrink the size and keep the sign."
+)
+ZERO_GROUP = partial(Mistake, "zero-group", "a zero gives 0/0; it must stay zero.")
+ENTRYWISE = partial(
+    Mistake, "elementwise-threshold", "each entry is taken alone; a group must shrink as one."
+)
+COLUMNS = partial(
+    Mistake, "groups-are-columns", "your groups are columns of W; a feature is a row."
+)
+NOT_IN_OBJECTIVE = partial(
+    Mistake,
+    "penalty-not-in-objective",
+    "the penalty is missing from the objective that you return.",
+)
+
+
+def objective_cases(rng: Generator) -> Iterator[Case]:
+    def data(n: int, d: int, k: int) -> Named:
+        W = signed(rng, d, k) * np.where(np.eye(d, k), 2, -1) * (-1) ** np.tri(d, k, -1)
+        return {"w": W, "X": signed(rng, n, d), "y": rng.permutation(np.arange(n) % k)}
+
+    yield from ladder(
+        data(4, 3, 2) | {"lammy": between(rng, 2.3, 5)},
+        ("", data(5, 2, 3) | {"lammy": between(rng, 0.3, 0.8)}),
+        ("", data(3, 3, 3)),
+        ("W is all zeros", {"w": np.zeros((3, 3))}),
+    )
+
+
+def penalised(size: Callable[[Array], float], pull: float = 1) -> Callable[..., Any]:
+    """funObj with λ size(W) added to f, and pull λ W to g."""
+
+    def funObj(self: Any, w: Array, X: Array, y: Array) -> tuple[float, Array]:
+        f, g = self.loss(w, X, y)
+        return f + self.lammy * size(w), g + pull * self.lammy * w
+
+    return funObj
+
+
+UNSQUARED = partial(Mistake, "norm-not-squared", "the penalty uses ‖W‖; it must use ‖W‖².")
+NO_HALF = partial(Mistake, "half-missing", "your penalty is λ‖W‖²; it must be (λ/2)‖W‖².")
+OBJECTIVE_MISTAKES = [
+    UNSQUARED(penalised(lambda W: norm(W) / 2)),
+    UNSQUARED(penalised(norm)),
+    Mistake(
+        "spectral-norm",
+        "for a matrix, norm(W, 2) is the largest singular value; sum the squares.",
+        penalised(lambda W: norm(W, 2) ** 2 / 2),
+    ),
+    *(NO_HALF(penalised(lambda W: norm(W) ** 2, pull)) for pull in (1, 2)),
+    NO_PENALTY(penalised(lambda W: norm(W) ** 2 / 2, pull=0)),
+    *(NOT_IN_OBJECTIVE(penalised(lambda W: 0, pull)) for pull in (1, 0)),
+]
+
+
+def threshold_cases(rng: Generator) -> Iterator[Case]:
+    t, w = between(rng, 0.2, 0.3), np.abs(signed(rng, 3)) + 0.25
+    yield from ladder(
+        {"w": w.round(2), "threshold": t},
+        ("an entry is negative", {"w": (w := (w * [1, -1, 1]).round(2))}),
+        ("an entry is smaller than the threshold", {"w": (w := np.append(w, [0.05, -0.17]))}),
+        ("an entry is the first, and is smaller than the threshold", {"w": w[::-1]}),
+        ("an entry is under twice the threshold", {"w": np.append(w, [0.35, -0.32])}),
+        ("an entry is zero", {"w": np.append(w, 0)}),
+        ("an entry's size equals the threshold", {"w": np.append(w, [t, -t, 0])}),
+        ("the threshold is zero", {"threshold": 0.0}),
+        ("w is a matrix", {"w": signed(rng, 3, 4), "threshold": between(rng, 1.1, 1.4)}),
+        ("w is a square matrix", {"w": (5 * signed(rng, 2, 2)).round(2)}),
+    )
+
+
+def group_cases(rng: Generator) -> Iterator[Case]:
+    w, rows = signed(rng, 3, 2), np.indices((3, 2))[0]
+    small = (w * [[1], [0.05], [1]]).round(4)
+    first = {"w": w, "threshold": between(rng, 0.2, 0.35), "groups": rows, "_table": TABLE}
+    yield from ladder(
+        first,
+        ("a group's norm is under the threshold", {"w": small}),
+        ("a group is all zeros", {"w": w * [[1], [0], [1]] + 0.0}),
+        ("the labels have gaps and come in any order", {"groups": np.array([7, 2, 4])[rows]}),
+        ("the groups are not the rows of w", {"w": w, "groups": [[7, 2], [7, 4], [2, 7]]}),
+        ("w is a vector", {"w": w.ravel(), "groups": [7, 2, 7, 4, 2, 7]}),
+        ("a group holds a zero", {"w": w.ravel() * [0, 1, 1, 1, 1, 1] + 0.0}),
+        ("a group's entries cancel", {"w": [1.5, 0.8, -0.5, 0.6, -0.8, -1.0]}),
+        ("only a group's norm is over the threshold", {"threshold": 1.0}),
+        (
+            "a group's norm equals the threshold",
+            {"w": [1.5, 3.0, -0.5, 9, -4, -6], "threshold": 5.0},
+        ),
+        ("the threshold is zero", {"w": w.ravel(), "threshold": 0.0}),
+        ("the threshold is zero, and so is a group", {"w": w.ravel() * [1, 0, 1, 1, 0, 1] + 0.0}),
+    )
+
+
+def shrunk(w: Array, threshold: float, groups: Array, divide: Callable = np.divide) -> Array:
+    """The notes' formula, with no guard for a zero."""
+    sizes = np.sqrt(np.equal.outer(groups.ravel(), groups.ravel()) @ w.ravel() ** 2)
+    return w * np.reshape(divide(np.maximum(0, sizes - threshold), sizes), w.shape)
+
+
+def in_python(above: Array, below: Array) -> list[float]:
+    return [float(a) / float(b) for a, b in zip(above, below, strict=True)]
+
+
+def by_axis(w: Array, threshold: float, _: Array, axis: int, tidy: Callable) -> Array:
+    """Takes the norms along an axis, which a vector may not have."""
+    sizes = norm(w, axis=axis, keepdims=True)
+    return tidy(w * np.maximum(0, sizes - threshold) / sizes)
+
+
+ROWS = partial(
+    Mistake, "labels-ignored", "you take the rows of w as groups; use the labels in `groups`."
+)
+GROUP_MISTAKES = [
+    ZERO_GROUP(shrunk),
+    ZERO_GROUP(partial(shrunk, divide=in_python)),
+    SIGN_LOST(lambda *inputs: np.abs(groupSoftThreshold(*inputs))),
+    ENTRYWISE(lambda w, threshold, groups: softThreshold(w, threshold)),
+    *(
+        mistake(partial(by_axis, axis=axis, tidy=tidy))
+        for axis, mistake in enumerate([COLUMNS, ROWS])
+        for tidy in (np.nan_to_num, np.asarray)
+    ),
+]
+
+
+def label_cases(rng: Generator) -> Iterator[Named]:
+    sizes = (3, 2), (int(rng.integers(4, 6)), int(rng.integers(6, 9))), (3, 3), (1, 2), (12, 2)
+    return ({"d": d, "k": k} for d, k in sizes)
+
+
+class Problems:
+    """Problems whose iterates keep each group on one line, where the stand-in can follow."""
+
+    def __init__(self, rng: Generator, grouped: bool) -> None:
+        self.rng, self.grouped, self.lammy = rng, grouped, between(rng, 7, 11)
+
+    def inputs(self, funObj: Any, w: Array, groups: Array, lines: Array, **rest: Any) -> Named:
+        first = {"funObj": funObj, "w": w, "lammy": rest.pop("lammy", self.lammy)}
+        own = {"groups": groups, "_lines": lines} if self.grouped else {}
+        return {**first, **own, "maxEvals": rest.pop("maxEvals", 1000), **rest, "_table": TABLE}
+
+    def quadratic(
+        self, groups: Any, curvatures: Array, start: Array, centre: Array, **rest: Any
+    ) -> Named:
+        """`curvatures`, `start` and `centre` have a number for each group, along its line."""
+        groups = np.array(groups)
+        index = np.unique(groups, return_inverse=True)[1].ravel()
+        lines = np.zeros((len(centre), groups.size))
+        for label, line in enumerate(lines):
+            line[index == label] = self.rng.permutation(UNITS[np.sum(index == label)])
+        # The coupling rules out an answer in one step.
+        coupling = curvatures.min() / 25 * (1 - np.eye(len(centre)))
+        H = (np.diag(curvatures[index]) + lines.T @ coupling @ lines).round(10)
+        w, b = ((along @ lines).round(8).reshape(groups.shape) + 0.0 for along in (start, centre))
+        return self.inputs(probes.quadratic, w, groups, lines, **rest, H=H, b=b)
+
+    def easy(self, groups: Any, moved: bool = False, scale: float = 1) -> Named:
+        """One group is zero at the optimum. Curvature far from 1 tells α·λ from λ."""
+        count = len(np.unique(groups))
+        centre = signed(self.rng, count)
+        centre += np.sign(centre)
+        centre[self.rng.integers(count)] = 0.15
+        curvatures = self.rng.choice(np.arange(13.0, 30), count, replace=False)
+        start = signed(self.rng, count)[::-1] if moved else np.zeros(count)
+        lammy = round(scale * self.lammy, 2)
+        return self.quadratic(groups, scale * curvatures, start, centre, lammy=lammy)
+
+    def far(self, groups: Array, curvatures: Array, away: float, maxEvals: int) -> Named:
+        """It starts `away` from the optimum, and much further from zero."""
+        count = len(curvatures)
+        centre = (signed(self.rng, count) * away * 2000).round()
+        start = centre + (away * signed(self.rng, count) * (1 + np.arange(count) % 3)).round(2)
+        return self.quadratic(groups, curvatures, start, centre, maxEvals=maxEvals)
+
+    def planted(self, d: int = 8) -> Named:
+        """With two classes, each row of W stays on the line through (1, -1)."""
+        k = 2 if self.grouped else 4
+        lines = np.kron(np.eye(d), [1, -1]) / np.sqrt(2)
+        data = {"d": d, "k": k, "seed": int(self.rng.integers(1000))}
+        return self.inputs(probes.planted, np.zeros((d, k)), np.indices((d, k))[0], lines, **data)
+
+
+def solved(inputs: Named, when: str = "") -> Case:
+    """Any line search is allowed, so only the optimum is expected, to a few digits."""
+    run = probes.Run(**inputs)
+    w, F = proxGradGL1(run.funObj, run.start, run.lammy, run.groups, 10_000, *run.args)
+    pull = GroupNorm(1, run.groups)
+    is_zero = pull.norms(run.funObj(w, *run.args)[1])[pull.groups] < SURELY_ZERO * run.lammy
+    tolerance = {"w": np.where(is_zero, 1e-6, 0.02), "F": max(0.05, 1e-3 * F)}
+    return Case(inputs, when, {"w": w.round(6) + 0.0, "F": F}, tolerance)
+
+
+def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
+    problems = Problems(rng, grouped)
+
+    def matrix(rows: int) -> Array:
+        return np.indices((rows, 2))[0] if grouped else np.arange(2 * rows).reshape(rows, 2)
+
+    vector = [0, 0, 1, 1, 2] if grouped else [0, 1, 2]
+    yield solved(problems.easy(vector))
+    yield solved(problems.easy(vector, moved=True), "w does not start at zero")
+    yield solved(problems.easy(matrix(3)), "w is a matrix")
+    if grouped:
+        scattered = problems.easy([[7, 2, 7], [4, 7, 2]])
+        yield solved(scattered, "the labels have gaps, and the groups are not the rows of w")
+    steep = "f is 500 times as steep, so that α must be far smaller"
+    yield solved(problems.easy(vector, scale=500), steep)
+    yield solved(problems.planted(), "f is the softmax loss, on data like the question's")
+
+    groups = matrix(5)
+    count = groups.max() + 1
+    slow = problems.far(groups, np.geomspace(0.01, 300, count).round(2), away=100, maxEvals=30)
+    right = {probes.CONSISTENCY: 1.0}
+    yield Case(slow, "maxEvals is too few to reach the optimum", right, probe=probes.cut_short)
+    measured = problems.far(groups, np.linspace(13, 30, count).round(), away=1, maxEvals=40)
+    yield Case(measured, right={}, keeps=1, probe=probes.first_steps)
+
+
+TWICE = partial(
+    Mistake,
+    "penalty-twice",
+    "the penalty is counted twice; it enters the step through the threshold alone, and F once.",
+)
+SOLVER_MISTAKES = [
+    SIGN_LOST(signs={"signs are lost": True}),
+    Mistake(
+        "threshold-no-alpha", "your threshold is λ; it must be α·λ.", signs={"threshold over λ": 1}
+    ),
+    Mistake(
+        "threshold-no-lambda", "your threshold is α; it must be α·λ.", signs={"threshold over α": 1}
+    ),
+    TWICE(signs={"threshold over α·λ": 2}),
+    TWICE(signs={"F's penalty over that of own": 2}),
+    NOT_IN_OBJECTIVE(signs={"F's penalty over that of own": 0}),
+]
+GROUP_SOLVER_MISTAKES = [
+    *SOLVER_MISTAKES,
+    ENTRYWISE(signs={"shrinks entries": True}),
+    COLUMNS(signs={"shrinks columns": True}),
+    COLUMNS(signs={"F's penalty over that of columns": 1}),
+    Mistake(
+        "l1-objective",
+        "you report f + λ‖w‖₁; the group penalty is λ Σ_g ‖w_g‖.",
+        signs={"F's penalty over that of entries": 1},
+    ),
+]
+KEYS = {
+    L2_OBJECTIVE: Key(
+        objective_cases,
+        OBJECTIVE_MISTAKES,
+        probe=probes.objective,
+        call="print(softmaxClassifierL2(lammy=lammy, bias=False).funObj(w, X, y))",
+    ),
+    THRESHOLD: Key(
+        threshold_cases,
+        [
+            SIGN_LOST(lambda w, t: np.maximum(0, np.abs(w) - t)),
+            SIGN_LOST(lambda w, t: np.maximum(0, w - t)),
+            ZERO_GROUP(lambda w, t: w / np.abs(w) * np.maximum(0, np.abs(w) - t)),
+        ],
+    ),
+    L1_SOLVER: Key(partial(solver_cases, grouped=False), SOLVER_MISTAKES, probe=probes.solver),
+    GROUP_THRESHOLD: Key(group_cases, GROUP_MISTAKES, probe=probes.group_threshold),
+    GROUP_SOLVER: Key(
+        partial(solver_cases, grouped=True), GROUP_SOLVER_MISTAKES, probe=probes.solver
+    ),
+    GROUPS: Key(
+        label_cases,
+        [
+            COLUMNS(lambda self, d, k: np.indices((d, k))[1]),
+            ENTRYWISE(lambda self, d, k: np.arange(d * k)),
+        ],
+        probe=probes.labels,
+        call="print(softmaxClassifierGL1().groups(d, k))",
+    ),
+}

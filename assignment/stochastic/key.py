@@ -1,0 +1,254 @@
+"""Section 2.3's cases and named mistakes. Students never get this file."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from descentcore.arrays import Array
+from descentcore.losses import Logistic
+from descentlab.grading.keys import Case, Key, Mistake, between, ladder, signed
+from descentlab.grading.values import Named
+from stochasticGradient import adagrad_pass, sgd_pass
+
+from ..coordinate.key import NO_LAMBDA, NO_PENALTY, examples, harder_examples, penalties
+from . import probes
+from .questions import ADAGRAD_PASS, AVERAGE, SAG_PASS, SAG_STEP, SGD_PASS
+
+SLOWS = "a step slows as n grows"
+WHOLE_LAMBDA = partial(
+    Mistake, "lambda-not-over-n", "you use λ; one example's share of the penalty is λ/n."
+)
+
+
+def pass_cases(rng: Generator, *more: tuple[str, Named], **settings: Any) -> Iterator[Case]:
+    """What the three passes share. `settings` are the arguments between w and the loss."""
+    first = {**examples(rng, 4, 3), **settings, "loss": Logistic(), "lammy": np.zeros(3)}
+    yield from ladder(
+        first | {"order": [1]},
+        *penalties(rng, 3),
+        ("one step follows another", {"order": [1, 0]}),
+        ("an example comes up again", {"order": [1, 0, 1]}),
+        ("`order` is longer than y, and repeats an example at once", {"order": [2, 0, 0, 3, 1, 2]}),
+        *more,
+        *harder_examples(rng, first["X"], first["y"]),
+        ("w starts at zero", {"w": np.zeros(3)}),
+    )
+    wide = examples(rng, 2, 3) | {"lammy": np.abs(signed(rng, 3)), "order": [0, 1, 1, 0]}
+    yield Case(first | wide, "X has more columns than rows")
+
+
+def penalty_mistakes(right: Callable[..., None]) -> list[Mistake]:
+    def scaled(X: Array, *rest: Any, keep: bool) -> None:
+        right(X, *rest[:-1], rest[-1] * len(X) if keep else 0 * rest[-1])
+
+    return [WHOLE_LAMBDA(partial(scaled, keep=True)), NO_PENALTY(partial(scaled, keep=False))]
+
+
+def sgd_cases(rng: Generator) -> Iterator[Case]:
+    steps = (np.abs(signed(rng, 6)) / 8).round(3)
+    for case in pass_cases(rng, order=None, steps=None):
+        case.inputs["steps"] = steps[: len(case.inputs["order"])]
+        yield case
+
+
+def average_cases(rng: Generator) -> Iterator[Case]:
+    yield from ladder(
+        {"average": signed(rng, 3), "w": (3 * signed(rng, 3)).round(2), "t": 5},
+        ("", {"t": int(rng.integers(200, 900))}),
+        ("", {"t": 2}),
+        ("the average is all zeros", {"average": np.zeros(3)}),
+        ("t is 1", {"t": 1}),
+    )
+    yield Case({"average": signed(rng, 4), "w": signed(rng, 4) * [1, 0, 1, 0] + 0.0, "t": 3})
+
+
+def fed_back(average: Array, w: Array, t: int, before: bool) -> None:
+    old = average.copy()
+    average += (w - average) / t
+    w[:] = old if before else average
+
+
+def mixed(average: Array, w: Array, t: int, old: Callable, new: Callable) -> None:
+    average[:] = old(t) * average + new(t) * w
+
+
+WEIGHTS = [lambda t: 1, lambda t: t - 1, lambda t: 1 / t, lambda t: 1 - 1 / t]
+AVERAGE_MISTAKES = [
+    *(
+        Mistake(
+            "average-fed-back",
+            "the average is written into w; report it, but leave the iterate alone.",
+            partial(fed_back, before=before),
+        )
+        for before in (False, True)
+    ),
+    *(
+        Mistake(
+            "average-not-normalised",
+            "the weights of the iterates do not sum to 1; each must be 1/t.",
+            partial(mixed, old=old, new=new),
+        )
+        for old, new in product(WEIGHTS, WEIGHTS[::2])
+    ),
+]
+
+
+def adagrad_cases(rng: Generator) -> Iterator[Case]:
+    later = "`squares` holds sums from an earlier pass", {"squares": np.abs(signed(rng, 3))}
+    alpha, delta = between(rng, 0.2, 0.45), between(rng, 0.55, 0.8)
+    return pass_cases(rng, later, squares=np.zeros(3), order=None, alpha=alpha, delta=delta)
+
+
+def adagrad(root: Callable, keep: Callable = np.add, lasts: bool = True) -> Callable[..., None]:
+    """adagrad_pass with root(δ, earlier squares, this square) under g, and `keep` as its sum."""
+
+    def run(X: Array, y: Array, w: Array, squares: Array, *rest: Any) -> None:
+        order, alpha, delta, loss, lammy = rest
+        if not lasts:
+            squares = squares.copy()
+        for i in order:
+            g = loss.slope(X[i] @ w, y[i]) * X[i] + lammy / len(y) * w
+            w -= alpha * g / root(delta, squares, g**2)
+            squares[:] = keep(squares, g**2)
+
+    return run
+
+
+OUTSIDE = partial(
+    Mistake, "delta-outside-root", "δ is outside the square root; it must be √(δ + squares)."
+)
+FORGETS = partial(
+    Mistake,
+    "no-accumulation",
+    "the squared gradients are not added up in `squares`, in place, step after step.",
+)
+ADAGRAD_MISTAKES = [
+    OUTSIDE(adagrad(lambda delta, past, now: delta + np.sqrt(past + now))),
+    OUTSIDE(adagrad(lambda delta, past, now: np.sqrt(delta) + np.sqrt(past + now))),
+    FORGETS(adagrad(lambda delta, past, now: np.sqrt(delta + now), lambda past, now: now)),
+    FORGETS(adagrad(lambda delta, past, now: np.sqrt(delta + now), lasts=False)),
+    FORGETS(adagrad(lambda delta, past, now: np.sqrt(delta + past), lambda past, now: past)),
+    FORGETS(adagrad(lambda delta, past, now: np.sqrt(delta + past + now), lasts=False)),
+    Mistake(
+        "squares-lag",
+        "the current gradient must join `squares` before the step is taken.",
+        adagrad(lambda delta, past, now: np.sqrt(delta + past)),
+    ),
+    *penalty_mistakes(adagrad_pass),
+]
+
+
+def sag_cases(rng: Generator) -> Iterator[Case]:
+    again = "a second pass follows the first", {"order": [[2, 0, 0, 3, 1, 2], [1, 3, 2, 2, 0, 1]]}
+    for case in pass_cases(rng, again, order=None, alpha=between(rng, 0.2, 0.45)):
+        inputs = {name.replace("order", "orders"): value for name, value in case.inputs.items()}
+        yield Case(inputs | {"orders": np.atleast_2d(inputs["orders"])}, case.when)
+    sizes = {"n": [8, 40_000], "d": 24, "steps": 24}
+    yield Case(sizes, right={SLOWS: False}, keeps=1, probe=probes.sag_cost)
+
+
+@dataclass
+class Sag:
+    """sag_pass in one of its right forms, and with a slip if one is set."""
+
+    form: str  # where the penalty goes: "outside" the memory, "remembered", or "implicit"
+    lasts: tuple[int, int] = (1, 1)  # whether the table, and the sum, last to the next pass
+    seen: Callable[[int, Array], int] | None = None  # what stands for n, given t and the table
+    memory: Any = None
+
+    def __call__(self, X: Array, y: Array, w: Array, memory: Any, *rest: Any) -> None:
+        order, alpha, loss, lammy = rest
+        if memory is not self.memory:  # the first pass of a case
+            self.memory, self.table, self.total = memory, 0 * X, 0 * w
+        self.table, self.total = self.lasts[0] * self.table, self.lasts[1] * self.total
+        share = lammy / len(y)
+        for t, i in enumerate(order):
+            g = loss.slope(X[i] @ w, y[i]) * X[i]
+            if self.form == "remembered":
+                g = g + share * w
+            self.total, self.table[i] = self.total + g - self.table[i], g
+            count = self.seen(t, self.table) if self.seen else len(y)
+            outside = {"outside": share, "summed": lammy / count}.get(self.form, 0)
+            w -= alpha * (self.total / count + outside * w)
+            if self.form == "implicit":
+                w /= 1 + alpha * share
+
+
+FORMS = "outside", "remembered", "implicit"
+COUNTS = (lambda t, table: t + 1), (lambda t, table: table.any(axis=1).sum())
+SAG_MISTAKES = [
+    *(mistake for form in FORMS for mistake in penalty_mistakes(Sag(form))),
+    *(
+        Mistake(
+            "sag-memory-cleared",
+            "the memory does not last from one pass to the next; change it in place and never"
+            " clear it.",
+            Sag(form, lasts),
+        )
+        for form, lasts in product(FORMS[:2], [(0, 0), (0, 1), (1, 0)])
+    ),
+    *(
+        Mistake(
+            "sag-divides-by-seen",
+            "you divide by the examples seen so far; divide by n from the start.",
+            Sag(form, seen=seen),
+        )
+        for form, seen in product(("outside", "remembered", "summed"), COUNTS)
+    ),
+    Mistake(
+        "sag-sums-table",
+        "each step reads all n of the g_k, as the notes write it, which is why its question runs"
+        " so slowly. A running sum makes a step O(d).",
+        signs={SLOWS: True},
+    ),
+]
+
+
+def step_cases(rng: Generator) -> Iterator[Case]:
+    longest = np.array([[1], [3], [1], [1]])
+    yield from ladder(
+        {"X": (signed(rng, 4, 3) * longest).round(2), "lammy": between(rng, 1.3, 3)},
+        ("curvature is not ¼", {"curvature": 1.0}),
+        ("curvature is not ¼ or 1", {"curvature": between(rng, 0.4, 0.9)}),
+        ("", {"X": signed(rng, 3, 2) * [[0], [1], [10]] + 0.0}),
+        ("", {"X": -np.abs(signed(rng, 2, 5)) * [[10], [1]]}),
+        ("", {"X": np.array([[3.0, 0, 0], [2, -2, 1.5], [0, 1, 0], [1.8, 1.9, 1.85]])}),
+        ("", {"X": (signed(rng, 5, 1) / 10).round(3)}),
+        ("λ is zero", {"lammy": 0.0}),
+    )
+
+
+def step_size(X: Array, lammy: float, c: float = 0.25, *, axis: int, over: Callable) -> float:
+    return 1 / (c * np.sum(X**2, axis=axis).max() + lammy / over(X))
+
+
+COLUMNS = partial(
+    Mistake, "sag-columns", "your L comes from the longest column; an example is a row."
+)
+KEYS = {
+    SGD_PASS: Key(sgd_cases, penalty_mistakes(sgd_pass)),
+    AVERAGE: Key(average_cases, AVERAGE_MISTAKES),
+    ADAGRAD_PASS: Key(adagrad_cases, ADAGRAD_MISTAKES),
+    SAG_PASS: Key(
+        sag_cases,
+        SAG_MISTAKES,
+        also_right=[Sag("remembered"), Sag("implicit")],
+        probe=probes.sag,
+        call="memory = sag_memory(X, w)\n"
+        "[sag_pass(X, y, w, memory, order, alpha, loss, lammy) for order in orders]; print(w)",
+    ),
+    SAG_STEP: Key(
+        step_cases,
+        [
+            COLUMNS(partial(step_size, axis=0, over=len)),
+            COLUMNS(partial(step_size, axis=0, over=lambda X: X.shape[1])),
+            WHOLE_LAMBDA(partial(step_size, axis=1, over=lambda X: 1)),
+            NO_LAMBDA(partial(step_size, axis=1, over=lambda X: np.inf)),
+        ],
+    ),
+}

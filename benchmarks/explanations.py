@@ -1,0 +1,74 @@
+"""Grade labelled answers: python benchmarks/explanations.py [ANSWERS.jsonl] [--show [WORD ...]].
+
+A line of the file is as in tests/data/answers.jsonl. If it has "bad_lines", counted from the
+answer's first, a pointer to any other line is listed, to be read. --show prints the messages.
+"""
+
+import sys
+from argparse import ArgumentParser
+from statistics import median
+from time import perf_counter
+
+from timing import ROOT
+
+sys.path.insert(0, str(ROOT / "tests"))
+from submissions import DATA, REFERENCE, RELEASED, SOLUTION, read_answers, with_answer
+
+from descentlab.grading.grader import Grader
+
+MEANS = ("mistake", "line", "relation")
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("answers", nargs="?", default=DATA / "answers.jsonl")
+    parser.add_argument("--show", nargs="*", metavar="WORD", help="only ids with one of these")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--released", action="store_true", help="among the released files")
+    args = parser.parse_args()
+    grader = Grader(REFERENCE, REFERENCE.assignment.select(), args.seed)
+    every = grader.checks
+    answers = [
+        answer
+        for answer in read_answers(args.answers)
+        if not args.show or any(word in answer["id"] for word in args.show)
+    ]
+    lists = {name: [] for name in ("Right answers that fail", "Wrong answers that pass")}
+    lists |= {"Unexplained": [], "Pointed at another line": []}
+    counts, seconds = dict.fromkeys(MEANS, 0), []
+    for answer in answers:
+        task = answer["question"], answer["function"]
+        grader.checks = [c for c in every if (c.question.number, c.hole.function) == task]
+        sources, first = with_answer(RELEASED if args.released else SOLUTION, answer)
+        started = perf_counter()
+        (test,) = grader.score(sources)["tests"]
+        found, failed = test.get("extra_data", {}), test["status"] == "failed"
+        if answer["right"] == failed:
+            lists["Right answers that fail" if failed else "Wrong answers that pass"].append(answer)
+        elif failed:
+            seconds.append(perf_counter() - started)
+            counts = {means: count + (means in found) for means, count in counts.items()}
+            if not found:
+                lists["Unexplained"].append(answer)
+            bad = answer.get("bad_lines")
+            if "line" in found and bad and found["line"] - first + 1 not in bad:
+                lists["Pointed at another line"].append(answer)
+        if args.show is not None and test["output"]:
+            print(f"\n{answer['id']} (from line {first}): {answer['what']}")
+            print(test["output"] if args.show else test["output"].partition("Input:")[0], end="")
+    wrong = sum(not answer["right"] for answer in answers)
+    explained = len(seconds) - len(lists["Unexplained"])
+    print(
+        f"\n{len(answers) - wrong} right answers and {wrong} wrong, {explained} of them explained:"
+    )
+    print(", ".join(f"{count} by {means}" for means, count in counts.items()))
+    if seconds:
+        print(
+            f"A failing hole takes {median(seconds):.2f} s (median), and {max(seconds):.2f} at most."
+        )
+    for name, found in lists.items():
+        print(f"{name}: {len(found)}", *(answer["id"] for answer in found))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,207 @@
+"""Says why a hole failed: by a named mistake, by a line, and by how its outputs are off."""
+
+from typing import Any
+
+import numpy as np
+
+from descentlab.course.model import Hole
+from descentlab.grading.cases import variations
+from descentlab.grading.importer import module_name
+from descentlab.grading.relations import Relation, relate
+from descentlab.grading.results import printable
+from descentlab.grading.session import CHECK_SECONDS, Authorship, Session
+from descentlab.grading.values import Named, as_code
+from descentlab.grading.verdict import TOLERANCE, close, numbers, passes, spoiled
+
+HINTS = {
+    "EOFError": "Nobody is there to answer input().",
+    "MemoryError": "It asked for more memory than the grader allows.",
+    "SystemExit": "It tried to end the program.",
+}
+NOT_IN_PLACE = "not-in-place"  # the one mistake that any hole with no result can have
+MARGIN = " " * 10
+
+
+class Attempt:
+    """A hole's replies to its cases."""
+
+    def __init__(self, session: Session, hole: Hole, recorded: Named) -> None:
+        self.session, self.hole, self.recorded = session, hole, recorded
+        cases = recorded["cases"]
+        self.replies = session.run(hole, [case["run"] for case in cases])
+        self.pairs = list(zip(cases, self.replies, strict=False))
+        self.passed = [passes(reply, case) for case, reply in self.pairs]
+        self.failures = [pair for pair, ok in zip(self.pairs, self.passed, strict=True) if not ok]
+        self.share = min((case["keeps"] for case, _ in self.failures), default=1)
+
+    @property
+    def is_unwritten(self) -> bool:
+        return all(reply.get("kind") == "NotImplementedError" for _, reply in self.failures[:1])
+
+    @property
+    def deserves_another(self) -> bool:
+        """Whether it failed in a way that other code could have caused."""
+        return self.share < 1 and not self.is_unwritten and not self.replies[-1].get("ended")
+
+
+def explain(attempt: Attempt, blanks: dict[str, bytes]) -> tuple[str, Named]:
+    """A failed test's output, and what was found."""
+    case, reply = attempt.failures[0]
+    if attempt.is_unwritten:
+        return printable(reply["error"] or f"{attempt.hole.function} is not written yet."), {}
+    authorship = Authorship(attempt.session, blanks, attempt.hole)
+    lines, found = [], {}
+    if mistake := named_mistake(attempt):
+        found["mistake"] = mistake["id"]
+        lines.append(f"Likely cause: {mistake['advice']}")
+    elif relations := _relations(attempt):
+        found["relation"] = printable(relations[0].id, 40)
+        if relations[0].id == NOT_IN_PLACE:
+            found["mistake"] = NOT_IN_PLACE
+        lines += [printable(r.sentence[:1].upper() + r.sentence[1:]) for r in relations]
+    place = authorship.place(reply)
+    if place:
+        found |= {"file": place[0], "line": place[1]}
+        lines.append(f"It stopped at line {place[1]} of {place[0]}. {_error(reply)}".strip())
+    if edit := _search(attempt, authorship):
+        found |= {"file": edit["file"], "line": edit["line"]}
+        lines.append(f"Look at line {edit['line']} of {edit['file']}: {edit['slip']}.")
+    return "\n".join([*lines, *_shown(attempt.hole, case, reply)]), found
+
+
+def import_problem(file: str, reply: Named, sources: dict[str, bytes]) -> tuple[str, Named]:
+    text = f"{file} could not be imported"
+    at = [(name, line) for name, line in reply.get("at", []) if name in sources]
+    if not at:
+        return f"{text}. {_error(reply, whole=True)}", {}
+    name, line = at[-1]
+    text += f": it stopped at line {line} of {name}. {_error(reply, whole=True)}"
+    return text, {"file": name, "line": line}
+
+
+def _error(reply: Named, whole: bool = False) -> str:
+    """An exception in one line. The grader's own complaints are relations, and said as those."""
+    if reply.get("relation"):
+        return printable(reply["error"].capitalize()) if whole else ""
+    kind = reply["kind"].replace("Lacking", "ModuleNotFoundError")
+    return printable(f"{kind}: {reply['error'].rstrip('.')}. {HINTS.get(kind, '')}".strip())
+
+
+def named_mistake(attempt: Attempt) -> Named | None:
+    """The first mistake that gives these replies, in every case on which it has a say."""
+    for mistake in attempt.recorded["mistakes"]:
+        said = zip(attempt.pairs, mistake["replies"], strict=False)
+        fits = [_fits(reply, known, case) for (case, reply), known in said if known]
+        if fits and all(fits) and len(attempt.replies) == len(mistake["replies"]):
+            return mistake
+    return None
+
+
+def _fits(reply: Named, known: Named, case: Named) -> bool:
+    if "kind" in known:
+        return reply.get("kind") == known["kind"]
+    if "outputs" not in reply or spoiled(reply, case) != spoiled(known, case):
+        return False
+    for name, value in known["outputs"].items():
+        got, wrong = numbers(reply["outputs"].get(name)), numbers(value)
+        if got is None or wrong is None or got.shape not in ((), wrong.shape):  # one for all
+            return False
+        if not close(got, wrong, np.max(case["tolerance"].get(name, TOLERANCE))):
+            return False
+    return True
+
+
+def _relations(attempt: Attempt) -> list[Relation]:
+    found = relate(attempt.pairs, attempt.passed)
+    if not any(relation.is_whole for relation in found) and (ignored := _ignored(attempt)):
+        names = " and ".join(f"`{name}`" for name in ignored)
+        found.insert(0, Relation("ignores-input", f"your result ignores {names}."))
+    return found
+
+
+def _ignored(attempt: Attempt) -> list[str]:
+    """The inputs that change the right outputs, and never the student's."""
+    plain = [pair for pair in attempt.pairs if not pair[0]["keeps"] and not pair[0]["tolerance"]]
+    if any("outputs" not in reply for _, reply in plain):
+        return []
+    before = {id(case): reply["outputs"] for case, reply in plain}
+
+    def is_same(name: str, case: Named, value: Any) -> bool:
+        run = case["run"] | {"inputs": case["run"]["inputs"] | {name: value}}
+        return attempt.session.run(attempt.hole, [run])[0].get("outputs") == before[id(case)]
+
+    ignored = []
+    for name in attempt.recorded["uses"]:
+        others = variations(name, [case for case, _ in plain])
+        if others and all(is_same(name, *other) for other in others):
+            ignored.append(name)
+    return ignored
+
+
+def _search(attempt: Attempt, authorship: Authorship) -> Named | None:
+    """One small edit after which every case passes.
+
+    The worker sifts the edits by the failing case, whose right outputs the student is shown anyway.
+    """
+    hole, runner = attempt.hole, attempt.session.runner
+    shown = attempt.failures[0][0]
+    if shown["keeps"] or attempt.session.open(hole.file, afresh=True):
+        return None
+    failing = [case for case, _ in attempt.failures]
+    cases = [case for case in attempt.recorded["cases"] if not case["keeps"] and case is not shown]
+    cases.sort(key=lambda case: case not in failing)
+    job = {"module": module_name(hole.file), "function": hole.function, "case": shown}
+    limit = runner.cpu + CHECK_SECONDS  # the search counts its own work; this is for accidents
+
+    def ask(do: str, **arguments: Any) -> Named:
+        return runner.ask(do, limit - runner.cpu, **arguments) if runner.worker else {}
+
+    try:
+        ask("search", own=[own[:2] for own in authorship.functions], **job)
+        while "slip" in (edit := ask("next_edit")):
+            if all(passes(ask("run_edited", run=case["run"]), case) for case in cases):
+                return edit | {key: printable(edit[key], 200) for key in ("file", "slip")}
+    finally:
+        runner.dismiss()  # it has seen right outputs
+    return None
+
+
+def _shown(hole: Hole, case: Named, reply: Named) -> list[str]:
+    if "outputs" in reply:
+        got = _values({name: reply["outputs"].get(name) for name in case["right"][0]})
+    else:
+        got = _error(reply, whole=True)
+    return [
+        f"Input:    {to_paste(hole, case)}",
+        f"Got:      {got}",
+        f"Expected: {_values(case['right'][0])}",
+    ]
+
+
+def to_paste(hole: Hole, case: Named) -> str:
+    """One statement over several lines, so that it runs however far it is indented."""
+    inputs = {k: v for k, v in case["run"]["inputs"].items() if not k.startswith("_")}
+    call = case["call"]
+    if not call:
+        call = f"{hole.function}({', '.join(inputs)})"
+        changed = ", ".join(case["run"]["in_place"])
+        returns = set(case["right"][0]) - set(case["run"]["in_place"])
+        call = (
+            f"print({', '.join(filter(None, [call, changed]))})"
+            if returns
+            else f"{call}; print({changed})"
+        )
+    lines = [f"import numpy as np; from {module_name(hole.file)} import *"]
+    lines += [as_code(name, value) for name, value in inputs.items()]
+    return f"; \\\n{MARGIN}".join([*lines, *call.splitlines()])
+
+
+def _values(values: Named) -> str:
+    rows = []
+    for name, value in values.items():
+        if isinstance(value, list | float) and (array := numbers(value)) is not None:
+            style: Any = {"float_kind": "{:.7g}".format}
+            text = np.array2string(array, 10**6, separator=", ", formatter=style)
+            value = " ".join(text.split())
+        rows.append(printable(value if name == "result" else f"{name} = {value}"))
+    return f"\n{MARGIN}".join(rows)

@@ -1,0 +1,183 @@
+"""Says how wrong outputs relate to the right ones. Each sentence is a fact about the replies."""
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from descentcore.arrays import Array
+from descentlab.grading.values import Named
+from descentlab.grading.verdict import agree, close, numbers, spoiled
+
+Pair: TypeAlias = tuple[Named, Named]  # a case and its reply
+
+EXACT = 1e-9  # a pattern must hold to far more digits than chance would give
+
+
+class Relation(NamedTuple):
+    id: str
+    sentence: str
+    is_whole: bool = False  # nothing useful can be added to it
+
+
+def relate(pairs: list[Pair], passed: list[bool]) -> list[Relation]:
+    """What can be said of the first failing case, the most telling first."""
+    failures = [pair for pair, ok in zip(pairs, passed, strict=True) if not ok]
+    case, reply = failures[0]
+    found: list[Relation] = []
+    if reply.get("relation"):
+        found.append(Relation(reply["relation"], reply["error"], True))
+    elif "outputs" in reply:
+        marked = [pair for pair in failures if not pair[0]["keeps"]]
+        found += _of_the_call(case, reply, marked) or _of_the_outputs(case, reply, pairs)
+        if not any(relation.is_whole for relation in found):
+            found = _clues(reply, pairs) + found
+    if case["when"] and passed[0]:
+        sentence = f"it is right in simpler cases, but not when {case['when']}."
+        found.append(Relation("only-when", sentence))
+    return found
+
+
+def _clues(reply: Named, pairs: list[Pair]) -> list[Relation]:
+    """What a probe noticed, in a case that only measures or else in this one."""
+    for other in [*(other for case, other in pairs if case["keeps"] == 1), reply]:
+        if clue := other.get("outputs", {}).get("_clue"):
+            name, _, sentence = str(clue).partition(": ")
+            return [Relation(name, sentence)]
+    return []
+
+
+def _of_the_call(case: Named, reply: Named, failures: list[Pair]) -> list[Relation]:
+    """Slips in how results are handed back, whatever their values."""
+    outputs, right, in_place = reply["outputs"], case["right"][0], case["run"]["in_place"]
+    if names := spoiled(reply, case):
+        sentence = f"you changed {_listed(names)}, which the caller still needs; work on a copy."
+        return [Relation("changed-argument", sentence, True)]
+    if "result" in right and outputs.get("result") is None:
+        return [Relation("no-result", "it returns None; it must return its result.", True)]
+    if in_place and not any(other.get("changed", True) for _, other in failures):
+        sentence = (
+            f"nothing changed; update {_listed(in_place)} in place"
+            f" ({in_place[0]} -= ... or {in_place[0]}[:] = ..., not {in_place[0]} = ...)."
+        )
+        return [Relation("not-in-place", sentence, True)]
+    if len(right) == 2 and not in_place:
+        first, second = right
+        if agree({first: outputs.get(second), second: outputs.get(first)}, right, case):
+            return [Relation("swapped", f"the pair is swapped: return ({first}, {second}).", True)]
+    return []
+
+
+def _of_the_outputs(case: Named, reply: Named, pairs: list[Pair]) -> list[Relation]:
+    right, found = case["right"][0], []
+    wrong = [name for name in right if not agree(reply["outputs"], {name: right[name]}, case)]
+    if not wrong:
+        return []
+    name = wrong[0]
+    if relation := next(_of_one_output(name, case, reply, pairs), None):
+        found.append(relation)
+    if fine := [other for other in right if other not in wrong]:
+        always = all(
+            any(agree(r.get("outputs", {}), {n: known[n] for n in fine}, c) for known in c["right"])
+            for c, r in pairs
+            if set(fine) <= set(c["right"][0])
+        )
+        verbs = ["is" if len(names) == 1 else "are" for names in (fine, wrong)]
+        sentence = f"{_listed(fine)} {verbs[0]} right, but {_listed(wrong)} {verbs[1]} not."
+        found.append(Relation("partly-right", sentence if always else f"below, {sentence}"))
+    return found
+
+
+def _of_one_output(name: str, case: Named, reply: Named, pairs: list[Pair]) -> Iterator[Relation]:
+    what = "your result" if name == "result" else f"your {name}"
+    got, right = numbers(reply["outputs"].get(name)), np.array(case["right"][0][name], dtype=float)
+    if name not in reply["outputs"]:
+        return
+    if got is None:
+        yield Relation("not-numbers", f"{what} is not a number or an array of numbers.", True)
+    elif got.shape != right.shape:
+        sentence = f"{what} is {_shape(got)}; it must be {_shape(right)}."
+        if got.shape == right.shape[::-1] and close(got.T, right):
+            sentence = f"{what} is the transpose of the right one."
+        yield Relation("shape", sentence, True)
+    elif not np.isfinite(got).all():
+        sentence = f"{what} holds nan or inf: look for a division by zero, or an overflow."
+        yield Relation("not-finite", sentence, True)
+    elif name in case["tolerance"]:
+        return  # the patterns below need exact numbers
+    elif name in case["run"]["in_place"]:
+        start = np.array(case["run"]["inputs"][name])
+        if close(got, start):
+            yield Relation("unchanged", f"below, you leave {name} as it was.")
+        yield from _patterns(f"your change to {name}", got - start, right - start, case)
+        yield from _patterns(what, got, right, case)
+    elif right.ndim:
+        yield from _patterns(what, got, right, case)
+    else:  # any one number is some multiple of another, so take all the cases together
+        known = [
+            (r["outputs"].get(name), c["right"][0].get(name)) for c, r in pairs if "outputs" in r
+        ]
+        both = numbers([pair for pair in known if pair[1] is not None])
+        if both is not None and both.ndim == 2 and len(np.unique(both[:, 1])) > 2:
+            yield from _patterns(what, both[:, 0], both[:, 1], None)
+
+
+def _patterns(what: str, got: Array, right: Array, case: Named | None) -> Iterator[Relation]:
+    """Simple maps that take the right numbers to the student's."""
+    here = "below, " if case else ""
+    if np.count_nonzero(right) > 1 and (factor := _multiple(got, right)):
+        yield Relation("factor", f"{here}{what} is {_number(factor)} times the right one.")
+    if not got.any():
+        yield Relation("zeros", f"{here}{what} is all zeros.")
+    maps: list[tuple[str, Callable[[Array], Array], str]] = [
+        (
+            "truncated",
+            np.trunc,
+            "is cut down to whole numbers: is an array of integers holding it?",
+        ),
+        ("reciprocal", lambda x: 1 / x, "is one over the right one."),
+        ("squared", np.square, "is the square of the right one."),
+        ("root", np.sqrt, "is the square root of the right one."),
+        ("reversed", np.flip, "is the right one backwards."),
+    ]
+    with np.errstate(all="ignore"):
+        for name, function, sentence in maps:
+            if np.count_nonzero(right) > 1 and close(got, function(right), EXACT):
+                yield Relation(name, f"{here}{what} {sentence}")
+    if close(np.abs(got), np.abs(right)):
+        yield Relation("signs", f"{here}{what} has the right sizes, but not the right signs.")
+    error = got - right
+    if error.size > 1 and (offset := _multiple(error, np.ones(error.shape))):
+        size = f"{_number(abs(offset))} too {'large' if offset > 0 else 'small'}"
+        yield Relation("offset", f"{here}{what} is {size}{' in every entry' if case else ''}.")
+    for name, value in case["run"]["inputs"].items() if case and error.size > 2 else ():
+        given = numbers(value)
+        if given is not None and given.shape == error.shape and _multiple(error, given):
+            yield Relation("term", f"{here}{what} is off by a multiple of `{name}`.")
+    same = np.isclose(got, right)
+    if case and (same & (right != 0)).any():
+        where = ", ".join(str(index.tolist()) for index in np.argwhere(~same)[:4])
+        more = " and others" if (~same).sum() > 4 else ""
+        yield Relation("some-entries", f"below, {what} is right except at {where}{more}.")
+
+
+def _multiple(a: Array, b: Array) -> float:
+    """The c with a = c b, or 0 if there is none."""
+    if np.count_nonzero(b) < 2:
+        return 0.0
+    factor = float(np.vdot(a, b) / np.vdot(b, b))
+    return factor if np.abs(a - factor * b).max() <= EXACT * np.abs(a).max() else 0.0
+
+
+def _number(value: float) -> str:
+    near = Fraction(value).limit_denominator(12)
+    return str(near) if abs(near - value) < EXACT * abs(value) else f"{value:.4g}"
+
+
+def _shape(array: Array) -> str:
+    return f"an array of shape {array.shape}" if array.ndim else "one number"
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(f"`{name}`" for name in names)

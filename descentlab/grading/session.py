@@ -1,0 +1,100 @@
+"""One submission in a worker: its files are imported, and its holes run, on demand."""
+
+import ast
+from functools import cached_property
+from importlib.util import decode_source
+from typing import Any
+
+from descentlab.course.blanks import definitions
+from descentlab.course.model import Hole
+from descentlab.grading.importer import module_name, repair
+from descentlab.grading.runner import Runner
+from descentlab.grading.values import Named
+
+# Of processor time. A right answer needs a fraction of a second for all its cases.
+IMPORT_SECONDS, CHECK_SECONDS = 15.0, 6.0
+
+
+class Session:
+    """`setup` has what every submission shares: the "holes" of each file, and the "probes"."""
+
+    def __init__(self, runner: Runner, sources: dict[str, bytes], setup: Named) -> None:
+        self.runner, self.sources, self.setup = runner, sources, setup
+        self.worker: int | None = None
+        self.opened: list[str] = []  # the files that this worker was asked for
+        self.loaded: list[str] = []  # those, and the files that they import
+        self.has_run = False
+
+    def open(self, file: str, afresh: bool = False) -> Named | None:
+        """Import the file, if need be in a new worker. Returns the reply if that fails."""
+        if afresh or not self.worker or self.worker != self.runner.worker:
+            self.runner.renew()
+            self.worker, self.opened, self.has_run = self.runner.worker, [], False
+            texts = {name: source.decode("latin-1") for name, source in self.sources.items()}
+            if failure := self.runner.ask("load", IMPORT_SECONDS, sources=texts, **self.setup):
+                return failure
+        if file not in self.opened:
+            reply = self.runner.ask("open", IMPORT_SECONDS, module=module_name(file))
+            if "error" in reply:
+                self.worker = None
+                return reply
+            self.opened.append(file)
+            self.loaded = reply["loaded"]
+        return None
+
+    def is_fresh_for(self, file: str) -> bool:
+        """Whether nothing but this file's own import has happened in the worker."""
+        return self.opened == [file] and not self.has_run and self.worker == self.runner.worker
+
+    def run(self, hole: Hole, runs: list[Named]) -> list[Named]:
+        """A reply for each run, or up to the one that ended the worker."""
+        if failure := self.open(hole.file):
+            return [failure]
+        self.has_run = True
+        replies, limit = [], self.runner.cpu + CHECK_SECONDS
+        for run in runs:
+            request = {"module": module_name(hole.file), "function": hole.function, "run": run}
+            replies.append(self.runner.ask("run", limit - self.runner.cpu, **request))
+            if replies[-1].get("kind") == "MemoryError":
+                self.runner.dismiss()  # it may still hold what it took
+            if not self.runner.worker:
+                break
+        return replies
+
+
+class Authorship:
+    """Tells what a student wrote for a hole from what the starter came with."""
+
+    def __init__(self, session: Session, blanks: dict[str, bytes], hole: Hole) -> None:
+        self.session, self.blanks, self.hole = session, blanks, hole
+
+    @cached_property
+    def functions(self) -> list[tuple[str, str, int, int]]:
+        """The file, name, first line and last line of the hole, and then of any helpers."""
+        files = [f for f in self.session.sources if f not in self.blanks or f == "utils.py"]
+        found = []
+        for file in [self.hole.file, *files]:
+            holes = self.session.setup["holes"].get(file, [])
+            given = _functions(self.blanks.get(file, b""))
+            for name, node in _functions(repair(file, self.session.sources[file], holes)).items():
+                if name not in given or ast.dump(node) != ast.dump(given[name]):
+                    found.append((file, name, node.lineno, node.end_lineno or node.lineno))
+        return sorted(found, key=lambda f: f[:2] != (self.hole.file, self.hole.function))
+
+    def place(self, reply: Named) -> tuple[str, int] | None:
+        """The innermost line of the student's own on the way to an error."""
+        at = [(file, line) for file, line in reply.get("at", []) if file in self.session.sources]
+        own = [
+            (file, line)
+            for file, line in at
+            if any(file == f and first <= line <= last for f, _, first, last in self.functions)
+        ]
+        return (own or [place for place in at if place[0] == self.hole.file] or [None])[-1]
+
+
+def _functions(source: bytes) -> dict[str, Any]:
+    try:
+        found = definitions(ast.parse(decode_source(source)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return {}
+    return {name: node for name, node in found if isinstance(node, ast.FunctionDef)}
