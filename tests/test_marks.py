@@ -23,7 +23,8 @@ WITH_ESSAY = replace(
     },
 )
 ONE, TWO = Student("one", "11", True, "Canvas"), Student("two", "22", False, "Canvas")
-CANVAS = """Student,ID,SIS User ID,SIS Login ID,Section,Quiz (5),Large-scale optimisation (6),Final Score
+CANVAS = """\
+Student,ID,SIS User ID,SIS Login ID,Section,Quiz (5),Large-scale optimisation (6),Final
 ,,,,,,Manual Posting,
     Points Possible,,,,,10.00,27.00,(read only)
 "One, Student",11,007,s1,A,9.50,,95

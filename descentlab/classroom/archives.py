@@ -56,7 +56,7 @@ def on_disk(path: Path) -> Item:
     if path.is_dir():
         return Item(name, listing=lambda: [on_disk(p) for p in sorted(path.iterdir())], path=path)
     if path.is_file():
-        return Item(name, path.stat().st_size, partial(open, path, "rb"), path=path)
+        return Item(name, path.stat().st_size, lambda: path.open("rb"), path=path)
     return Item(name)  # a broken link or a pipe
 
 

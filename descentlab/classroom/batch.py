@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
 from typing import NamedTuple
 
@@ -21,7 +21,9 @@ class Graded(NamedTuple):
     problem: str = ""  # why nothing was run
 
 
-def grade_all(grader: Grader, students: list[Student], assignment: Assignment) -> Iterator[Graded]:
+def grade_all(
+    grader: Grader, students: list[Student], assignment: Assignment
+) -> Generator[Graded, None, None]:
     """In the order that they finish. Threads are enough, since each only waits for its child."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     running: set[Future[Graded]] = set()

@@ -110,7 +110,10 @@ class Download:
         workers = {_stem(i): i for i in inner if i.has_contents and self._holds_work(i)}
         if is_top and (ids or len(workers) > 1 or any(name in self._known for name in workers)):
             return inner
-        return self._spread(*workers.values(), is_top, depth + 1) if len(workers) == 1 else []
+        if len(workers) != 1:
+            return []
+        (wrapped,) = workers.values()
+        return self._spread(wrapped, is_top, depth + 1)
 
     def _ids(self, items: list[Item]) -> set[str]:
         """The ids in their names, unless those only happen to look like a platform's."""

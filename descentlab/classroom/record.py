@@ -38,7 +38,8 @@ def _inferred(row: Row, points: dict[str, float]) -> dict[str, Given]:
     blamed = set(re.findall(r"(?:^|\| )(\d[\d.]*)\b", row["notes"]))
     changed = blamed - short if row["notes"] else short
     changed |= {number for number in short if not row[number].isdigit()}
-    record = {"total": Given(as_text(row.number("total"))), "notes": Given(digest(row["notes"]))}
+    record = {"total": Given(as_text(row.number("total")))}
+    record["notes"] = Given(digest(row["notes"]) if short else "")  # full marks got none
     if not changed and row.number("total") != sum(value or 0 for value in cells.values()):
         changed, record["total"] = short, Given()  # it may be any of them
     for number, value in cells.items():

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from descentcore.errors import InputError
 from descentlab.classroom.archives import ARCHIVE, Item, Reader, Unclear, on_disk
 from descentlab.course.blanks import definitions
 from descentlab.course.model import Assignment
