@@ -103,8 +103,9 @@ def test_what_a_person_entered_stays(sheet, delimiter, half, encoding, order):
 
 def test_a_changed_total_stays_until_it_is_emptied(sheet):
     edit(sheet, "two", {"total": "10"})
-    assert "10 under total; the grader gives 27" in enter(sheet, TWO).notices[0]
+    assert "10 under total; without it, that is 27" in enter(sheet, TWO).notices[0]
     assert rows_of(sheet)["two"]["total"] == "10"
+    assert "kept the hand-changed mark 10" in fill(sheet, CANVAS)[1]
     edit(sheet, "two", {"total": ""})
     enter(sheet, TWO)
     assert rows_of(sheet)["two"]["total"] == "27"
@@ -186,7 +187,7 @@ def fill(sheet, text, assignment=ASSIGNMENT):
     (path := sheet.with_name("book.csv")).write_text(text)
     marks, book = Marks(sheet, assignment, assignment.select()), Gradebook(path, assignment)
     marks.add_up()
-    said = " ".join(book.fill(marks))
+    said = " ".join(book.fill(marks) + marks.notices)
     book.sheet.write(book.target)
     assert path.read_text() == text
     return book.target.read_text().splitlines(), said
@@ -214,6 +215,8 @@ def test_moodle_gets_marks_on_its_own_scale(sheet):
     )
     assert [line.split(";")[2] for line in lines] == ["Grade", "100", "77,78"]
     assert "scaled to 100" in said
+    with pytest.raises(InputError, match="Maximum Grade"):
+        fill(sheet, MOODLE.replace("100.00", "n/a"))
 
 
 def test_a_moodle_groups_number_is_not_taken_for_a_participants(sheet):

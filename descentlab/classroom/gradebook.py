@@ -23,14 +23,15 @@ class Gradebook:
                 " Moodle's grading worksheet, with Identifier, Grade and Maximum Grade."
             )
         self.sheet, sheet.above = sheet, []  # both platforms want the headings first
+        sheet.rows = [row for row in sheet.rows if "".join(row.cells).strip()]
         self.full = total(q.points + q.written_points for q in assignment.select())
         self.notices: list[str] = []
         if sheet.places.keys() >= MOODLE_COLUMNS:
             self.column = "grade"
             self.roster = {re.sub(r"^\D*", "", row["identifier"]): row for row in sheet.rows}
-            self.maximum = next(
-                (row.number("maximum grade") for row in sheet.rows if row["identifier"]), None
-            )
+            self.maximum = sheet.rows[0].number("maximum grade") if sheet.rows else None
+            if not self.maximum:
+                raise InputError(f"{path} has no number under Maximum Grade; export it again.")
         else:
             self.roster = {row["id"]: row for row in sheet.rows}
             self._canvas_column(path, assignment.title)

@@ -96,9 +96,8 @@ class Marks:
     def add_up(self) -> None:
         """Bring every total up to date with the marks that were entered by hand."""
         for row in self.rows():
-            is_stale = row.number("total") != self._sum(row)
-            if is_stale and row["format"] and not self._total_is_by_hand(row):
-                self._add_up(row, read_record(row, self.code), keeps_total=False)
+            if row["format"] and row.number("total") != self._sum(row):
+                self._add_up(row, read_record(row, self.code), self._total_is_by_hand(row))
 
     def is_final(self, row: Row) -> bool:
         """Whether its total can go to the gradebook."""
@@ -209,7 +208,7 @@ class Marks:
         if _differs(row, column, as_text(ours)):
             self.notices.append(
                 f"{row['student']}: kept the hand-changed mark {row[column]} under {column};"
-                f" the grader gives {as_text(ours) or 'none'}."
+                f" without it, that is {as_text(ours) or 'empty'}."
             )
 
 

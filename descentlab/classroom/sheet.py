@@ -15,7 +15,7 @@ NOT_TEXT = re.compile(
     r"[\W\d]|(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d[\d\W]*$",
     re.IGNORECASE,
 )
-NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)")
+NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d\d?)?")
 
 
 class Row:
@@ -109,7 +109,7 @@ class Sheet:
 
 def key(heading: str) -> str:
     """A spreadsheet with decimal commas saves the heading 3.1 as 3,1."""
-    return heading.strip().removeprefix("'").lower().replace(",", ".")
+    return " ".join(heading.split()).removeprefix("'").lower().replace(",", ".")
 
 
 def check_writable(path: Path) -> None:
