@@ -28,6 +28,7 @@ class Marks:
         self.path, self.assignment = path, assignment
         self.notices: list[str] = []
         self.sheet = self._open(path) if path else Sheet(HEAD + TAIL)
+        self._had_rows = len(self.sheet.rows)
         self._add_columns(questions)
         asked = assignment.select()
         self.code = {q.number: q.points for q in asked if q.number in self.sheet.places}
@@ -107,6 +108,8 @@ class Marks:
     def save(self) -> str:
         """Returns a sentence."""
         assert self.path
+        new = self.sheet.rows[self._had_rows :]  # in the order that they finished
+        self.sheet.rows[self._had_rows :] = sorted(new, key=lambda row: (row["student"], row["id"]))
         try:
             if self._contents() == self._as_opened:
                 check_writable(self.path)
