@@ -54,12 +54,16 @@ def outputs(download: Path) -> list:
     return ["--csv", download.with_suffix(".csv"), "--feedback", f"{download}-feedback"]
 
 
-def scaling(folder: Path, size: int) -> tuple[str, str, str]:
+def scaling(folder: Path, size: int) -> list[str]:
     """One quick question, so that the finding and the writing weigh as much as they can."""
     download = canvas_download(folder / f"{size}.zip", size, [""])
-    start = perf_counter()
+    start, before = perf_counter(), os.times()
     printed = python("-c", MEASURED, "grade", download, "-q", "2.1.4", *outputs(download))
-    return str(size), f"{perf_counter() - start:.1f}", f"{int(printed.split()[-1]) / 1000:.0f}"
+    seconds, after = perf_counter() - start, os.times()
+    cpu = (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
+    return [str(size), f"{seconds:.1f}", f"{cpu:.1f}", f"{int(printed.split()[-1]) / 1000:.0f}"]
 
 
 def commands(folder: Path, size: int) -> None:
@@ -84,6 +88,6 @@ if __name__ == "__main__":
     with TemporaryDirectory() as name:
         if sys.argv[1:] == ["scaling"]:
             measured = (scaling(Path(name), size) for size in (100, 1000))
-            print_table(["Students", "Seconds", "Peak MB"], measured)
+            print_table(["Students", "Seconds", "CPU seconds", "Peak MB"], measured)
         else:
             commands(Path(name), int(sys.argv[1]) if sys.argv[1:] else 100)
