@@ -79,10 +79,9 @@ def article(question: Question, result: Shown | Missing, work: Work) -> str:
         f'<div class="task"><h3>{heading}</h3><p>{html.text(question.asks)}</p>',
         f'<div class="formulas">{formulas}</div></div>',
     ]
-    parts += [f'<p class="missing">{html.text(cause)}</p>' for cause in work.causes(question)]
-    if isinstance(result, Missing):
-        parts.append(f'<p class="missing">{html.text(result.why)}</p>')
-    else:
+    faults = work.causes(question) + ([result.why] if isinstance(result, Missing) else [])
+    parts += [f'<p class="missing">{html.text(fault)}</p>' for fault in dict.fromkeys(faults)]
+    if isinstance(result, Shown):
         parts += [
             html.figure(result.image, result.alt, number),
             f'<div class="results"><p class="setting">{html.text(result.setting)}</p>',
