@@ -57,6 +57,7 @@ def test_the_checkout_and_one_submission(tmp_path, capsys):
 def test_named_submissions_get_a_row_each(tmp_path, capsys):
     tree = under("Zoë", SOLUTION) | under("=1+1", WRONG) | {"007.zip": zipped(WRONG)}
     tree |= {"torn.zip": b"PK", "notes.txt": b"", "unclear/a2.ipynb": b"{}"}
+    tree["Zoë/findMin.py"] = b"# Quiz [descentlab 00000000]\n" + SOLUTION["findMin.py"]
     saved(tmp_path, tree)
     assert grade("*", "--csv", "marks.csv", "--seed", "7") == 1
     rows = rows_of(tmp_path / "marks.csv")
@@ -68,6 +69,7 @@ def test_named_submissions_get_a_row_each(tmp_path, capsys):
     printed = capsys.readouterr().out
     for words in "Found 5 students", "notes.txt", "2  largest-signed", "Mean 0.2/1, on seed 7":
         assert words in printed
+    assert re.search("Zoë: .*another assignment", printed)
 
     saved(tmp_path / "fixed", under("unclear", SOLUTION))
     assert grade("fixed", "--csv", "marks.csv", "--json") == 0

@@ -7,6 +7,7 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from descentlab import files
+from descentlab.classroom.archives import Item
 from descentlab.classroom.download import CANVAS, MOODLE, Student
 from descentlab.classroom.marks import FILES, Marks, written_column
 from descentlab.classroom.sheet import Row
@@ -31,7 +32,7 @@ class Feedback:
             parts.append("<p>The written answers are not yet counted.</p>")
         notes = results["extra_data"]["notes"]
         parts += [f'<p class="missing">{escape(note)}</p>' for note in notes]
-        written = read_answers(answers, self.assignment)
+        written = read_answers(answers, self.assignment) if row[FILES] else {}
         for question in self.assignment.select():
             if question.number in marks.code or question.written:
                 parts.append(_article(question, results, written.get(question.number), row))
@@ -50,7 +51,8 @@ class Feedback:
                 if files.is_free(path, self.mark):
                     archive.writestr(*_packed(path.relative_to(self.folder), path.read_bytes()))
         stem = files.free_stem(beside.parent, beside.name, [".zip"], self.mark)
-        files.write(target := beside.with_name(f"{stem}.zip"), whole.getvalue())
+        target = beside.with_name(f"{stem}.zip")
+        files.write(target, whole.getvalue())
         return target
 
     def _path(self, student: Student) -> Path:
@@ -65,7 +67,7 @@ def _name(student: Student) -> str:
         return f"{student.name}_{student.id}_assignsubmission_file_/{PAGE}"
     if student.platform == CANVAS:
         # Canvas wants the number of one of their uploads, and shows the page under its name.
-        def fitness(upload: tuple) -> tuple[bool, ...]:
+        def fitness(upload: tuple[str, Item]) -> tuple[bool, ...]:
             name = upload[1].name.lower()
             return upload[1].upload > 0, name.endswith(".html"), name.endswith(".zip")
 

@@ -109,7 +109,7 @@ def read_items(items: list[Item], assignment: Assignment, is_own: bool = False) 
     notes = [str(error) for error in reader.unread]
     for file, copy in chosen.items():
         if rivals := [str(c.path) for c in methods[file] if c.written and c.code != copy.code]:
-            notes.append(f"{copy.path} was graded, not {_some(rivals)}.")
+            notes.append(f"{copy.path} was graded, not {some(rivals)}.")
     chosen |= _modules(texts, chosen, main, {copy.folder for copy in unused})
     answers = _answers(texts, assignment)
     return Submission(
@@ -181,7 +181,7 @@ def _check_enough(
     if reader.unread:
         raise Unclear(str(reader.unread[0])) if methods else reader.unread[0]
     if (notebooks and not worked) or (others and not methods):
-        raise Unclear(f"No method file holds any work; there is {_some(notebooks or others)}.")
+        raise Unclear(f"No method file holds any work; there is {some(notebooks or others)}.")
 
 
 def _main_folder(methods: dict[str, list[Copy]]) -> PurePosixPath:
@@ -205,7 +205,7 @@ def _choose(copies: list[Copy], main: PurePosixPath) -> Copy:
     left = [copy for copy in left if not any(other.written > copy.written for other in left)]
     left = [copy for copy in left if not any(other.corrects(copy) for other in left)]
     if rivals := [str(copy.path) for copy in left if copy.code != left[0].code]:
-        raise Unclear(f"There are different worked copies: {left[0].path} and {_some(rivals)}.")
+        raise Unclear(f"There are different worked copies: {left[0].path} and {some(rivals)}.")
     return left[0]
 
 
@@ -258,5 +258,5 @@ def _plain(path: PurePosixPath) -> list[str]:
     return [NUMBERED.sub("", part) for part in path.parts]
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+def some(names: list[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

@@ -1,8 +1,9 @@
 """What the terminal shows of a class: a line each, the mean, and the commonest mistakes."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from descentlab.classroom.batch import Graded
+from descentlab.classroom.submission import some
 from descentlab.course.model import Question, total
 from descentlab.grading.grader import Grader
 from descentlab.grading.results import mistakes, points, printable
@@ -20,12 +21,16 @@ class Summary:
         self.unclear: list[str] = []
         self.unreadable: list[str] = []
         self.mistakes: Counter[str] = Counter()
+        self.notes: dict[str, list[str]] = defaultdict(list)  # whom each is about
 
     def add(self, graded: Graded) -> None:
         name, results = printable(graded.student.name), graded.results
         if graded.problem:
             among = self.unclear if results["score"] is None else self.unreadable
             among.append(f"  {name}: {printable(graded.problem)}")
+        else:
+            for note in results["extra_data"]["notes"]:
+                self.notes[printable(note)].append(name)
         if results["score"] is not None:
             scores = [score for score, _ in points(results).values()]
             self.rows.append((name, scores, results["score"]))
@@ -50,6 +55,7 @@ class Summary:
             "Commonest mistakes, with the number of students:": [
                 f"{count:5}  {name}: {self.advice.get(name, '')}" for name, count in common
             ],
+            "Notes:": sorted(f"  {some(sorted(who))}: {note}" for note, who in self.notes.items()),
             "Unreadable, so given zero:": sorted(self.unreadable),
             "For a person to grade, so with no mark and outside the mean:": sorted(self.unclear),
         }

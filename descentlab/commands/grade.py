@@ -16,7 +16,7 @@ from descentlab.classroom.download import Download
 from descentlab.classroom.feedback import Feedback
 from descentlab.classroom.gradebook import Gradebook
 from descentlab.classroom.marks import Marks
-from descentlab.classroom.submission import Submission, read_items, read_own, read_present
+from descentlab.classroom.submission import Submission, read_items, read_own, read_present, some
 from descentlab.classroom.summary import Summary
 from descentlab.course.model import Question
 from descentlab.course.reference import Reference, open_reference
@@ -25,7 +25,7 @@ from descentlab.grading.results import feedback, printable
 from descentlab.places import HOME, ROOT
 from descentlab.progress import Progress
 
-LISTED = 10  # of the files that are no one's work
+LISTED = 20  # of the files that are no one's work
 
 
 def run(args: Namespace) -> int:
@@ -49,7 +49,7 @@ def run(args: Namespace) -> int:
             raise InputError(
                 "Name the work to grade, or give just --csv, with marks, and --gradebook."
             )
-        _finish(args, marks, gradebook)
+        _say(args, *_save(marks, gradebook))
         return 0
     if args.feedback:
         outputs.append(Path(f"{Path(args.feedback)}.zip"))
@@ -112,9 +112,8 @@ def _grade_class(
     students, assignment = download.students, marks.assignment
     pages = Feedback(Path(args.feedback), assignment, students) if args.feedback else None
     _say(args, download.describe())
-    if strays := download.strays:
-        more = f" and {len(strays) - LISTED} more" if strays[LISTED:] else ""
-        _say(args, f"Left out, since they hold no work: {', '.join(strays[:LISTED])}{more}.")
+    if download.strays:
+        _say(args, f"Left out, as no student's work: {some(download.strays, LISTED)}.")
     summary, everything = Summary(questions, grader), {}
     namesakes = Counter(student.name for student in students)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # unwind, so as to save the marks
@@ -133,34 +132,33 @@ def _grade_class(
                         everything[student.name + number] = results
         except BaseException:
             if bar.done:
-                _finish(args, marks, None)
-                _say(args, f"Stopped after {bar.done:.0f} of {len(students)} students.")
+                _say(args, *_save(marks, None), f"Stopped after {bar.done:.0f} students.")
             raise
-    try:
-        _finish(args, marks, gradebook)
-        if pages:
-            is_download = any(student.platform for student in students)
-            packed = f", and {pages.pack()} to upload" if is_download else ""
-            print(f"Wrote a page each in {args.feedback}{packed}.", file=sys.stderr)
-    finally:
-        shown = results if download.is_one else dict(sorted(everything.items()))
-        print(json.dumps(shown, indent=1) if args.json else f"\n{summary}")
+    notices = _save(marks, gradebook)
+    if pages:
+        is_download = any(student.platform for student in students)
+        packed = f", and {pages.pack()} to upload" if is_download else ""
+        print(f"Wrote a page each in {args.feedback}{packed}.", file=sys.stderr)
+    shown = results if download.is_one else dict(sorted(everything.items()))
+    print(json.dumps(shown, indent=1) if args.json else f"\n{summary}\n")
+    _say(args, *notices)
     return int(not summary.is_full)
 
 
-def _finish(args: Namespace, marks: Marks, gradebook: Gradebook | None) -> None:
+def _save(marks: Marks, gradebook: Gradebook | None) -> list[str]:
+    """Returns what a person should read."""
     if gradebook:
         marks.add_up()
     if marks.path:
         print(marks.save(), file=sys.stderr)
-    notices = list(dict.fromkeys(marks.notices))
+    notices = sorted(set(marks.notices))
     if gradebook:
         notices += gradebook.fill(marks)
         print(gradebook.sheet.write(gradebook.target), file=sys.stderr)
-    for notice in notices:
-        _say(args, notice)
+    return notices
 
 
-def _say(args: Namespace, sentence: str) -> None:
+def _say(args: Namespace, *sentences: str) -> None:
     stream = sys.stderr if args.json else sys.stdout
-    print(printable(sentence, len(sentence)), file=stream, flush=True)
+    for sentence in sentences:
+        print(printable(sentence, len(sentence)), file=stream, flush=True)
