@@ -60,8 +60,9 @@ def run(args: Namespace) -> int:
                 print("\n" + "\n\n".join(filter(None, blocks)), flush=True)
             printed[number] = output.numbers | {"figures": [str(figure)], "csv": str(table)}
         if question in work.marks and not args.json:
-            print(f"\nMarks for {number}: {work.marks[question]}")
-            print(*(wrap(cause) for cause in work.causes(question)), sep="\n", flush=True)
+            said = output.why if isinstance(output, Missing) else None
+            causes = [wrap(cause) for cause in work.causes(question) if cause != said]
+            print(f"\nMarks for {number}: {work.marks[question]}", *causes, sep="\n", flush=True)
     for why, group in skipped.items():
         print(f"Skipped {', '.join(group)}: each{why}", file=sys.stderr)
     if args.json:
