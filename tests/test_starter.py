@@ -52,7 +52,11 @@ def test_it_holds_no_solution(starter):
 
 
 def test_each_file_of_the_engine_is_listed_or_known_to_be_withheld():
-    listed = {f"{folder}/{name}.py" for folder, names in ENGINE.items() for name in names.split()}
+    listed = {
+        f"{folder}/{name}.py"
+        for folder, names in ENGINE.items()
+        for name in ["__init__", *names.split()]
+    }
     packages = "descentlab", "descentmodels", "descentcore"
     found = {p.relative_to(ROOT).as_posix() for top in packages for p in (ROOT / top).rglob("*.py")}
     assert found ^ listed == {f"descentcore/{name}.py" for name in ("native", "lazy", "tuned")}

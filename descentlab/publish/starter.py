@@ -10,22 +10,27 @@ from descentlab.course.model import Assignment
 from descentlab.course.reference import Computed
 from descentlab.course.run import record
 from descentlab.course.written import ANSWERS, template
+from descentlab.grading.grader import for_starter
 from descentlab.places import HOME, ROOT
 
 # Only what is named here is shipped, beside the method files and what `starter_files` makes.
 ENGINE = {
-    "descentcore": "__init__ algebra arrays certificate checks compiled compressed driver errors"
+    "descentcore": "algebra arrays certificate checks compiled compressed driver errors"
     " estimator hessian losses passes penalties primitives problem separation stopping threads",
-    "descentmodels": "*",
-    "descentlab": "__init__ cli files places progress",
-    "descentlab/classroom": "*",
-    "descentlab/commands": "*",
-    "descentlab/course": "*",
-    "descentlab/datasets": "*",
-    "descentlab/grading": "*",
-    "descentlab/publish": "*",
-    "descentlab/racing": "*",
-    "descentlab/show": "*",
+    "descentlab": "cli files places progress",
+    "descentlab/classroom": "archives batch download feedback gradebook marks record sheet"
+    " submission summary",
+    "descentlab/commands": "compare expected flags grade gradescope handin listing plot"
+    " questions report starter",
+    "descentlab/course": "answer blanks lab loader model reference run shown written",
+    "descentlab/datasets": "arff arrays bundled cells columns dataset encoding formats layout"
+    " libsvm prepare summary table text traps",
+    "descentlab/grading": "cases debug edits explain grader importer keys probe relations"
+    " results runner search session values verdict worker",
+    "descentlab/publish": "as_tests gradescope report starter work",
+    "descentlab/racing": "budget compare comparison curve drawing entrants race stored sweep",
+    "descentlab/show": "html style table words",
+    "descentmodels": "base kinds neighbours solver solvers wiring",
 }
 STYLES = ("descentlab/show/page.css",)
 BESIDE = (
@@ -55,14 +60,15 @@ def starter_files(reference: Computed, arrays: dict) -> dict[str, bytes]:
     assignment = reference.assignment
     paths = {name: ROOT / name for name in STYLES} | {name: HOME / name for name in BESIDE}
     for package, modules in ENGINE.items():
-        for module in modules.split():
-            paths |= {f"{package}/{p.name}": p for p in (ROOT / package).glob(f"{module}.py")}
+        names = (f"{package}/{module}.py" for module in ["__init__", *modules.split()])
+        paths |= {name: ROOT / name for name in names}
     for home in dict.fromkeys(question.home for question in assignment.select()):
         folder = Path(loader.content(home, "questions").__file__ or "").parent
         present = (name for name in OF_A_SECTION if (folder / name).exists())
         paths |= {f"assignment/{home}/{name}": folder / name for name in present}
     shipped = {name: _shippable(path) for name, path in paths.items()}
     shipped |= {f"data/{name}": data for name, data in reference.for_starter(arrays).items()}
+    shipped |= for_starter(reference)
     if any(question.written for question in assignment.select()):
         shipped[ANSWERS] = template(assignment).encode()
     return shipped | reference.blanks() | {"README.md": handout(assignment).encode()}
