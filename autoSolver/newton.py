@@ -69,7 +69,7 @@ def newton_steps(
             if row_space < np.inf:
                 break
             if not directions.take_care(stalled) and (
-                stalled or (quadratic and direction.is_exact)
+                stalled or (quadratic and directions.rung.is_exact)
             ):
                 return
             progress = Progress(problem)

@@ -22,6 +22,7 @@ DENSE_READ, SPARSE_READ = 20, 60  # one stored entry of X or of a factor, in a p
 DENSE_CLASS, SPARSE_CLASS = 2, 25  # and more for each class
 ELEMENTWISE = 100  # one score or weight, or one entry that is scaled and copied
 APPLICATIONS = 5  # how often a preconditioner is applied, at the least
+SAMP = 3
 BY_SVD = 30  # QR and an SVD, as a multiple of Cholesky
 HEADS = 32, 128, 512, 2048  # how many of the fullest columns may get a matrix
 SAMPLE = 2000  # rows that stand for all, or if that is more,
@@ -70,7 +71,7 @@ def _rungs(hessian: FastHessian, is_constant: bool, rng: np.random.Generator) ->
     is_first = True
     if 2 * rows < data.n and not data.is_sparse and not is_constant:
         sampled = _matrix_cost(data, rows, size, stored * rows / data.n, k)
-        if cost - sampled > APPLICATIONS * product:
+        if cost - sampled > SAMP * product:
             yield Rung(partial(_by_sample, rows=rows, rng=rng), sampled, is_rough=True)
             is_first = False
     if hessian.ridge.any():  # with no penalty, damping would let w drift along null directions

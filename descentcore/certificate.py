@@ -83,10 +83,10 @@ class _Point:
         if not lammy:
             yield self._by_loss(theta, np.arange(len(self.w)), problem.lammies)
             return
-        if data.bias and np.abs(theta.sum(axis=0)).max() > data.noise[-1] * length(theta):
-            theta = _balanced(problem, theta)
         if theta is not self.slopes:
             theta = problem.loss.feasible(theta, problem.y)
+        if data.bias and np.abs(theta.sum(axis=0)).max() > data.noise[-1] * length(theta):
+            theta = problem.loss.feasible(_balanced(problem, theta), problem.y)
         v = data.recall(Data.gradient, theta)
         noise = per_row(data.noise, v) * length(theta)
         yield self._gap(theta, v, noise, np.arange(data.d, len(v)), self.w)
