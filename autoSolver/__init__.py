@@ -28,6 +28,7 @@ def auto_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator
     """Solves on centred data, and reports in the problem's own coordinates."""
     survey(problem.data)
     data = problem.data.centred
+    survey(data)
     centred = problem.on(data)
     start = data.shift_bias(w, +1) if w.any() else problem.best_constant()
     for step in _centred_steps(centred, start, rng):

@@ -19,19 +19,20 @@ HEALTHY = 30  # products: about what a whole easy fit takes, so no solve is blam
 LIFETIME = 3  # the Newton steps that a preconditioner usually serves
 LONGEST = 1000  # products in one solve, after which a fresh gradient is worth more
 STEP = 2  # products: the gradient and the line search, which a better direction also saves
-OVERSAMPLING = 3  # a row is sure to be kept from a third of the mean curvature
+ROUGH_FLOOR, FLOOR = 1e-4, 1e-8  # the residuals that one solve can reach in float32 and float64
+OVERSAMPLING = 3  # a row is sure to be kept from a third of the mean curvature,
+ROWS_PER_FEATURE = 10  # or from less if that keeps fewer rows than this: each then tells on H
 WORTH_THINNING = 0.7  # the share of rows kept, above which choosing them costs more than it saves
-LEAST = 2
-FIN = 1
-FIRST = 10
 
 
 class Goal(NamedTuple):
     """When a direction is good enough."""
 
-    left: float  # the share of the residual that may be left, far from the optimum
+    forcing: float  # how little a solve must be gaining, when the optimum is still far
     squares: float  # ‖residual‖² at which the certificate will be content
-    last_decrement: float  # below this, an exact step would be the last
+    # Decrements below which solving on is worth it:
+    last: float = 0.0  # an exact step would be the last
+    negligible: float = 0.0  # F is low enough, and only the proof is lacking
 
 
 class Direction(NamedTuple):
@@ -49,11 +50,13 @@ class Directions:
         self.is_constant, self.rng = is_constant, rng
         self.lifetime = 1 if is_constant else LIFETIME
         rungs = ladder(hessian, is_constant, rng)
-        self.budget = float(FIRST * (LIFETIME if is_constant else 1))
-        first = max(i for i, r in enumerate(rungs) if i == 0 or (r.is_first and r.cost <= self.budget))
-        self.rung, *self.above = rungs[first:]
+        # What the first one may cost: the cheapest matrix is worth the work of a whole fit.
+        cheapest = min((rung.cost for rung in rungs[1:] if rung.is_first), default=0.0)
+        self.budget = max(HEALTHY / self.lifetime, min(cheapest, HEALTHY))
+        first = [i for i, rung in enumerate(rungs) if rung.is_first and rung.cost <= self.budget]
+        self.rung, *self.above = rungs[first[-1] :]
         self.credit = 0.0  # the products that may yet be wasted before a refresh
-        self.fresh_rate = math.inf  # the digits that a product gained when it was fresh
+        self.fresh_rate = math.inf  # how fast the residual fell when it was fresh
         self.products = 0  # in the last solve
 
     def solve(self, hessian: FastHessian, g: Array, goal: Goal) -> Direction:
@@ -68,32 +71,45 @@ class Directions:
             self.fresh_rate = math.inf
             return Direction(self.precondition(g), passes, hessian.curvature)
 
-        share = 1.0
-        if rung.is_rough and self.products > LIFETIME and not self.is_constant:
+        share = 1.0  # of the rows, and so of a product's cost
+        if rung.is_rough and self.products > STEP and not self.is_constant:
             hessian, share = self._thinned(hessian)
+        if share < 1:  # its solution cannot be the last, however exact
+            goal = Goal(goal.forcing, goal.squares)
         limit = self._worth_of_climbing() if is_fresh else max(HEALTHY, self.credit)
-        found, products, is_final = Iterate(np.zeros_like(g), g, 0.0, 0.0), 0, False
-        for found in conjugate_steps(hessian.times, g, self.precondition):
-            products += 1
-            is_final = dot(found.residual, found.residual) <= goal.squares
-            # Solving on is worth it where that may end the fit, or costs less than another step.
-            may_end = share == 1 and found.decrement <= goal.last_decrement
-            eager = limit if self.is_constant else (HEALTHY * FIN if may_end else LEAST)
-            if is_final or products * share >= limit or (found.left <= goal.left and products >= eager):
-                break
+        found, is_enough = self._iterate(hessian, g, goal, limit / share)
+        spent = self.products * share
 
-        rate = -math.log(min(found.left, 1) + TINY) / max(products, 1)
+        rate = -math.log(min(found.left, 1) + TINY) / max(self.products, 1)
         if is_fresh:
             self.fresh_rate = rate
         elif rate < self.fresh_rate:
-            self.credit -= products * share * (1 - rate / self.fresh_rate)
-        if not is_final and (found.left > goal.left or self.is_constant):
-            self.credit = self.credit if is_fresh else 0.0
-            if is_fresh:
-                self._climb(products * share * self.lifetime)
-        self.products = products
-        curvature = hessian.curvature if is_final and share == 1 else None
-        return Direction(found.x, passes + products * share, curvature)
+            self.credit -= spent * (1 - rate / self.fresh_rate)
+        if not is_enough and is_fresh:
+            self._climb(spent * self.lifetime)
+        elif not is_enough:
+            self.credit = 0.0
+        is_final = share == 1 and dot(found.residual, found.residual) <= goal.squares
+        return Direction(found.x, passes + spent, hessian.curvature if is_final else None)
+
+    def _iterate(
+        self, hessian: FastHessian, g: Array, goal: Goal, limit: float
+    ) -> tuple[Iterate, bool]:
+        """The last iterate, and whether it is good enough or has only met the limit."""
+        found, self.products = Iterate(np.zeros_like(g), g, 1.0, 0.0, 0.0), 0
+        floor = ROUGH_FLOOR if self.rung.is_rough else FLOOR
+        for found in conjugate_steps(hessian.times, g, self.precondition):
+            self.products += 1
+            if dot(found.residual, found.residual) <= goal.squares or found.left <= floor:
+                break
+            # Nash and Sofer's test. The residual would mislead, as stiff directions fill it.
+            is_enough = self.products * found.growth <= goal.forcing and not self.is_constant
+            is_enough &= found.decrement >= goal.negligible
+            if is_enough and (found.decrement > goal.last or self.products >= HEALTHY):
+                break
+            if self.products >= limit:
+                return found, is_enough
+        return found, True
 
     def take_care(self, stalled: bool) -> bool:
         """Progress is poor, so climb to a rung with less rounding. False if there is none."""
@@ -118,6 +134,7 @@ class Directions:
 
     def _thinned(self, hessian: FastHessian) -> tuple[FastHessian, float]:
         """Examples classed with confidence add almost no curvature, so a few can stand for them."""
-        chance = np.minimum(1, OVERSAMPLING * hessian.importance())
+        factor = max(OVERSAMPLING, ROWS_PER_FEATURE * hessian.shape[0] / hessian.data.n)
+        chance = np.minimum(1, factor * hessian.importance())
         share = float(chance.mean())
         return (hessian.sample(chance, self.rng), share) if share < WORTH_THINNING else (hessian, 1)

@@ -11,22 +11,36 @@ from typing import Any
 
 import numpy as np
 
-from descentcore.arrays import Array
-from descentcore.compiled import can_compile, compiled
+from autoSolver.kernels import is_compiled
+from autoSolver.preconditioners import matrix_cost, product_cost
+from descentcore.arrays import EPS, Array
+from descentcore.compiled import compiled
 from descentcore.driver import Step
 from descentcore.losses import Squares
 from descentcore.primitives import Lines, add_row, by_rows, prefetch, row_dot
 from descentcore.problem import Problem
 
-SLOWEST_RATE = 0.87  # if a pass leaves more of the gap than this, Newton's method is faster
+MOST_REACH = 100  # the passes needed grow with a typical example's curvature over λ
+ROW_VISIT = 3000  # flops: a row drawn at random is seldom in the cache
+FEWER_PASSES = 3  # than Newton's method needs products, where this method suits
+SLOWEST_RATE = 0.87  # if passes leave more of the gap than this, Newton's method is faster,
+WINDOW = 8  # as judged over this many
+RELAXATION = 0.7  # of the reach: above a half, a step still ascends, and overshooting saves passes
+BIAS_SIZE = 0.02  # its column's square, beside a row's; a larger one disturbs every other row
+LEAST = 1e-100  # a probability that is safe to divide by
 
 
 def suits_dual_ascent(problem: Problem) -> bool:
-    data = problem.data
-    if not (data.is_sparse and data.size > 100_000 and problem.lammy and can_compile()):
+    """Whether it should beat Newton's method: on long rows with too many columns for a matrix."""
+    data, k = problem.data, problem.k
+    if not (problem.lammy and is_compiled(data)):
         return False
-    # The passes needed grow with a typical example's curvature over λ.
-    return problem.loss.curvature * data.row_squares.mean() <= 100 * problem.lammy
+    product = product_cost(data, k)
+    return (
+        product + ROW_VISIT * data.n <= FEWER_PASSES * product
+        and matrix_cost(data, problem.shape[0]) > FEWER_PASSES * product
+        and problem.loss.curvature * data.row_squares.mean() <= MOST_REACH * problem.lammy
+    )
 
 
 def dual_ascent_steps(
@@ -37,12 +51,12 @@ def dual_ascent_steps(
     X, theta = by_rows(data.single.X), np.zeros((data.n, *start.shape[1:]))
     w = np.zeros((data.d + 1, *start.shape[1:]))
     w[-1] = start[-1] * data.bias
-    ones = 0.02 * data.row_squares.mean() * data.bias / lammy  # the bias's column, squared, over λ
-    reach = 0.7 * (data.row_squares / lammy + ones)
+    ones = BIAS_SIZE * data.row_squares.mean() * data.bias / lammy
+    reach = RELAXATION * (data.row_squares / lammy + ones)
     run = compiled(number_pass if w.ndim == 1 else softmax_pass)
+    bounded = not isinstance(problem.loss, Squares)
     gaps: list[float] = []
     for passes in count(1):
-        bounded = not isinstance(problem.loss, Squares)
         order = rng.permutation(data.n)
         gaps.append(run(X, y, w, theta, order, reach, 1 / lammy, ones, problem.loss, bounded))
         # The gaps are met on the way, so they lag by half a pass, and they run about double.
@@ -50,7 +64,8 @@ def dual_ascent_steps(
         guess = gaps[-1] * rate**0.5 / 2
         iterate = w[: len(start)].copy()
         yield Step(iterate, None, passes, guess=guess, dual=theta)
-        if not gaps[-1] > 0 or (passes > 10 and gaps[-1] > gaps[-9] * SLOWEST_RATE**8):
+        is_slow = passes > WINDOW + 2 and gaps[-1] > gaps[-1 - WINDOW] * SLOWEST_RATE**WINDOW
+        if is_slow or not gaps[-1] > EPS * gaps[0]:
             break
         w[-1] -= ones * theta.sum(axis=0)
     return iterate, passes
@@ -77,7 +92,7 @@ def number_pass(
         bend = 1.0  # the least second derivative of the conjugate loss on the way
         if bounded:
             low, high = min(abs(slope), abs(theta[i])), max(abs(slope), abs(theta[i]))
-            bend = 1 / (high + 1e-100) + 1 / (1 - low + 1e-100)
+            bend = 1 / (high + LEAST) + 1 / (1 - low + LEAST)
         gap += bend * miss * miss / 2
         change = miss * bend / (bend + reach[i])
         theta[i] += change
@@ -105,11 +120,11 @@ def softmax_pass(
         z = row_dot(X, i, w)
         for c in range(k):
             z[c] += w[-1, c]
-        miss, bend, size = loss.slope(z, y[i]), 1e-200, 0.0
+        miss, bend, size = loss.slope(z, y[i]), LEAST**2, 0.0
         for c in range(k):
             high = max(miss[c], theta[i, c]) + (c == y[i])
             miss[c] -= theta[i, c]
-            bend += miss[c] ** 2 / (high + 1e-100)
+            bend += miss[c] ** 2 / (high + LEAST)
             size += miss[c] ** 2
         gap += bend / 2
         share = bend / (bend + reach[i] * size)

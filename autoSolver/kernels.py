@@ -71,10 +71,7 @@ class FastHessian(Hessian):
 
     def sample(self, chance: Array, rng: np.random.Generator) -> "FastHessian":
         """An unbiased estimate that keeps each row with its own chance."""
-        data, kept = self.data, rng.random(len(chance), np.float32) < chance
-        if self.k == 1 and is_compiled(data):  # the kernels skip rows with no curvature
-            return FastHessian(data, self.curvature.weighted(kept / chance), self.ridge)
-        rows = np.flatnonzero(kept)
+        data, rows = self.data, np.flatnonzero(rng.random(len(chance), np.float32) < chance)
         curvature = self.curvature.take(rows).weighted(1 / chance[rows])
         return FastHessian(Data(data.X[rows], data.bias), curvature, self.ridge)
 
@@ -115,18 +112,16 @@ def _survey_rows(X: Lines, start: int, stop: int, sums: Array, row_squares: Arra
 def _product_rows(X: Lines, start: int, stop: int, sums: Array, D: Array, v: Array) -> None:
     total = 0.0
     for i in range(start, stop):
-        if D[i]:
-            change = D[i] * (row_dot(X, i, v) + v[-1])
-            add_row(X, i, change, sums)
-            total += change
+        change = D[i] * (row_dot(X, i, v) + v[-1])
+        add_row(X, i, change, sums)
+        total += change
     sums[-1] = total
 
 
 def _diagonal_rows(X: Lines, start: int, stop: int, sums: Array, D: Array) -> None:
     for i in range(start, stop):
-        if D[i]:
-            for p in range(X.indptr[i], X.indptr[i + 1]):
-                sums[X.indices[p]] += D[i] * X.data[p] * X.data[p]
+        for p in range(X.indptr[i], X.indptr[i + 1]):
+            sums[X.indices[p]] += D[i] * X.data[p] * X.data[p]
     sums[-1] = D[start:stop].sum()
 
 
@@ -134,8 +129,6 @@ def _gram_rows(X: Lines, start: int, stop: int, half: Array, D: Array, places: A
     """Adds each pair of a row's chosen entries once, on either side of the diagonal."""
     where, values = np.empty(len(half) + 1, np.uint32), np.empty(len(half) + 1)
     for i in range(start, stop):
-        if not D[i]:
-            continue
         where[0], values[0], count = places[-1], 1.0, int(places[-1] >= 0)
         for p in range(X.indptr[i], X.indptr[i + 1]):
             place = places[X.indices[p]]

@@ -6,7 +6,7 @@ import numpy as np
 
 from autoSolver.directions import Directions, Goal
 from autoSolver.kernels import FastHessian
-from autoSolver.preconditioners import ELEMENTWISE, product_cost
+from autoSolver.preconditioners import ELEMENTWISE, INVERTING, product_cost
 from autoSolver.search import Point, Progress, point_at, search
 from descentcore.algebra import cholesky
 from descentcore.arrays import EPS, Array, dense, dot
@@ -15,9 +15,11 @@ from descentcore.hessian import DIRECT_LIMIT
 from descentcore.losses import Curvature, Squares
 from descentcore.problem import Data, Problem
 
-AIM = 1e-6  # the default tol: a solve stops there if the fit may, and goes on if it did not
-FORCING = 0.05, 0.3  # the least and most of its residual that a solve leaves, far from the end
-PATIENCE = 60  # slow steps, before the next more careful way is tried
+AIM = 1e-6  # the default tol: a solve stops there if the fit may, and aims lower if it did not
+FORCING = 0.05, 0.3  # tighter solves cost more than the steps that they save, and looser ones too
+CONVERGENCE = 100  # a step whose decrement is a share s of F leaves under this many s² of it
+DAMPING_SHARE = 100  # damping ends when it outweighs the decrement by this factor
+PATIENCE = 60  # slow steps, before a more careful way is tried
 QUADRATIC_PATIENCE = 6  # one exact step would do
 WIDE = 1.2  # columns per row, from which the row space is worth finding
 MOST_BASIS = 4 * DIRECT_LIMIT**2  # the entries of its basis, for sparse data: 200 MB
@@ -32,22 +34,15 @@ def newton_steps(
     directions, row_space = Directions(hessian, quadratic, rng), _row_space_cost(problem)
     decrement, damping, dual, aim = np.inf, 0.0, None, AIM
     while row_space > directions.budget:
-        g = data.recall(Data.gradient, at.slopes) + problem.lammies * at.w
-        passes += 1
-        # The gap that the slopes prove; the slopes that an exact step predicted prove more.
-        guess = dot(g, g) / (2 * problem.lammy) if problem.lammy else np.inf
-        foreseen = _foreseen_gap(problem, at, decrement, dual)
-        yield Step(
-            at.w, at.f, passes, guess=min(guess, foreseen), dual=dual if foreseen < guess else None
-        )
+        g, passes = data.recall(Data.gradient, at.slopes) + problem.lammies * at.w, passes + 1
+        guess, dual = _best_gap(problem, at, g, decrement, dual)
+        yield Step(at.w, at.f, passes, guess=guess, dual=dual)
 
-        if min(guess, foreseen) <= aim * at.f:  # and yet the fit goes on
-            aim *= AIM
-        share = float(np.clip((decrement / (at.f or 1)) ** 0.25, *FORCING))
-        goal = Goal(
-            share, problem.lammy * aim * at.f, np.inf if quadratic else aim**0.5 * at.f / 10
-        )
-        direction = directions.solve(hessian, g, goal)
+        if guess <= aim * at.f:
+            aim = max(aim * AIM, EPS)
+        if decrement < np.inf and not quadratic:
+            hessian = FastHessian(data, _curvature(problem, at, damping), problem.lammies)
+        direction = directions.solve(hessian, g, _goal(problem.lammy, at.f, decrement, aim))
         step, passes = -direction.x, passes + direction.passes
         if step.ndim == 2:  # softmax's optimum has rows that sum to zero
             step -= step.mean(axis=1, keepdims=True)
@@ -58,43 +53,54 @@ def newton_steps(
             dual = at.slopes + direction.curvature.times(change)
         before, at = at, search(problem, at, step, change, -decrement)
         if at.length < 1:
-            damping = max(2 * damping, (before.f - at.f) / at.z.size)
+            damping = max(2 * damping, before.f - at.f)
         else:
-            damping = min(damping / 2, 10 * decrement / at.z.size)
-        if not quadratic:
-            hessian = FastHessian(data, _curvature(problem, at, damping), problem.lammies)
+            damping = damping / 2 if damping < DAMPING_SHARE * decrement else 0.0
 
         stalled = progress.stalled(before, at, decrement)
         if stalled or progress.steps > (QUADRATIC_PATIENCE if quadratic else PATIENCE):
             if row_space < np.inf:
                 break
-            if not directions.take_care(stalled) and (
-                stalled or (quadratic and directions.rung.is_exact)
-            ):
+            is_hopeless = stalled or (quadratic and directions.rung.is_exact)
+            if not directions.take_care(stalled) and is_hopeless:
                 return
             progress = Progress(problem)
     yield from _in_row_space(problem, at.w, passes, rng)
 
 
-def _foreseen_gap(problem: Problem, at: Point, decrement: float, dual: Array | None) -> float:
-    if problem.lammy and dual is None:
-        return np.inf
-    if isinstance(problem.loss, Squares):
-        return 0.0 if problem.lammy else decrement / EPS**0.75  # least squares is owed every digit
-    return decrement * min(1, 100 * decrement / (at.f or 1)) if problem.lammy else decrement
+def _goal(lammy: float, f: float, decrement: float, aim: float) -> Goal:
+    forcing = min(max((decrement / (f or 1)) ** 0.25, FORCING[0]), FORCING[1])
+    if not lammy:
+        return Goal(forcing, 0.0)
+    return Goal(forcing, lammy * aim * f, (aim / CONVERGENCE) ** 0.5 * f, aim * f)
+
+
+def _best_gap(
+    problem: Problem, at: Point, g: Array, decrement: float, dual: Array | None
+) -> tuple[float, Array | None]:
+    """The gap that a certificate should find, and the dual point for it if not the slopes.
+
+    `dual` holds the slopes that the last step foresaw, if that step was exact.
+    """
+    quadratic = isinstance(problem.loss, Squares)
+    if not problem.lammy:  # least squares is owed every digit
+        return decrement / AIM**2 if quadratic else decrement, dual
+    by_slopes = dot(g, g) / (2 * problem.lammy)
+    by_dual = 0.0 if quadratic else decrement * min(1, CONVERGENCE * decrement / (at.f or 1))
+    return (by_dual, dual) if dual is not None and by_dual < by_slopes else (by_slopes, None)
 
 
 def _curvature(problem: Problem, at: Point, damping: float) -> Curvature:
-    """The loss's curvature, and `damping` times about that of a log barrier on each margin.
+    """The loss's curvature, and about that of a log barrier whose weights add up to `damping`.
 
     An example classed with confidence has no curvature, so an undamped step may throw it far
     across the boundary. The barrier is a trust region: a margin moves in proportion to its size.
     """
     loss, slopes = problem.loss, at.slopes
-    if damping and not isinstance(loss, Squares):
+    if damping:
         margins = at.z if at.z.ndim == 1 else at.z - at.z.max(axis=1, keepdims=True)
         softened = loss.evaluate(2 * np.copysign(np.log1p(np.abs(margins)), margins), problem.y)[1]
-        slopes = slopes + min(damping, 1) * (softened - slopes)
+        slopes = slopes + min(damping / at.z.size, 1) * (softened - slopes)
     return loss.second_derivative(slopes, problem.y)
 
 
@@ -104,8 +110,8 @@ def _row_space_cost(problem: Problem) -> float:
     fits = n <= DIRECT_LIMIT and (not data.is_sparse or n * data.d <= MOST_BASIS)
     if not (problem.lammy and data.d > WIDE * n and fits):
         return np.inf
-    flops = n * data.d * (3 * n + ELEMENTWISE) + 4 * n**3
-    return flops / product_cost(data, int(np.prod(problem.shape[1:])))
+    flops = n * data.d * (3 * n + ELEMENTWISE) + INVERTING * n**3
+    return flops / product_cost(data, problem.k)
 
 
 def _in_row_space(

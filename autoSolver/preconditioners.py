@@ -22,11 +22,12 @@ DENSE_READ, SPARSE_READ = 20, 60  # one stored entry of X or of a factor, in a p
 DENSE_CLASS, SPARSE_CLASS = 2, 25  # and more for each class
 ELEMENTWISE = 100  # one score or weight, or one entry that is scaled and copied
 APPLICATIONS = 5  # how often a preconditioner is applied, at the least
-SAMP = 3
+INVERTING = 4  # flops for each size³: far slower than a product
 BY_SVD = 30  # QR and an SVD, as a multiple of Cholesky
 HEADS = 32, 128, 512, 2048  # how many of the fullest columns may get a matrix
 SAMPLE = 2000  # rows that stand for all, or if that is more,
 SAMPLE_PER_UNKNOWN = 5  # these for each unknown
+SAMPLE_PRODUCTS = 3  # in each solve, to make up for a sample's errors
 ROUGH_DAMPING = 1e-5  # hides the directions that float32 cannot see
 
 
@@ -47,47 +48,55 @@ def product_cost(data: Data, k: int) -> float:
 
 def ladder(hessian: FastHessian, is_constant: bool, rng: np.random.Generator) -> list[Rung]:
     """The preconditioners that fit in memory, from the weakest to the strongest."""
+    rungs = [*_partial(hessian, rng), *_whole(hessian, is_constant, rng)]
     product = product_cost(hessian.data, hessian.k)
-    return [rung._replace(cost=rung.cost / product) for rung in _rungs(hessian, is_constant, rng)]
+    return [rung._replace(cost=rung.cost / product) for rung in rungs]
 
 
-def _rungs(hessian: FastHessian, is_constant: bool, rng: np.random.Generator) -> Iterator[Rung]:
-    data, k, size, features = hessian.data, hessian.k, hessian.size, hessian.shape[0]
-    product, stored = product_cost(data, k), data.size + data.n * data.bias
+def _partial(hessian: FastHessian, rng: np.random.Generator) -> Iterator[Rung]:
+    """Those that ignore how some columns, or some classes, interact."""
+    data, k, features = hessian.data, hessian.k, hessian.shape[0]
+    product = product_cost(data, k)
     yield Rung(partial(_by_head, count=0), product, is_rough=True)
     for count in HEADS:
         if 2 * count < features and k * count**2 <= DIRECT_LIMIT**2:
-            cost = k * _matrix_cost(data, data.n, count, min(stored, count * data.n))
-            yield Rung(partial(_by_head, count=count), product + cost, is_first=False)
+            cost = product + k * matrix_cost(data, count)
+            yield Rung(partial(_by_head, count=count), cost, is_first=False)
     if k > 1 and features <= DIRECT_LIMIT:
         rows = _sample_size(data, features)
-        cost = _matrix_cost(data, rows, features, stored * rows / data.n) + 4 * features**3
+        cost = matrix_cost(data, features, rows=rows) + INVERTING * features**3
         yield Rung(partial(_by_feature, rows=rows, rng=rng), cost, is_rough=True)
     if k > 1 and k * features**2 <= DIRECT_LIMIT**2:
-        yield Rung(_by_class, k * _matrix_cost(data, data.n, features, stored))
+        yield Rung(_by_class, k * matrix_cost(data, features))
+
+
+def _whole(hessian: FastHessian, is_constant: bool, rng: np.random.Generator) -> Iterator[Rung]:
+    data, k, size = hessian.data, hessian.k, hessian.size
     if size > DIRECT_LIMIT:
         return
-    rows, cost = _sample_size(data, size), _matrix_cost(data, data.n, size, stored, k)
-    is_first = True
-    if 2 * rows < data.n and not data.is_sparse and not is_constant:
-        sampled = _matrix_cost(data, rows, size, stored * rows / data.n, k)
-        if cost - sampled > SAMP * product:
-            yield Rung(partial(_by_sample, rows=rows, rng=rng), sampled, is_rough=True)
-            is_first = False
-    if hessian.ridge.any():  # with no penalty, damping would let w drift along null directions
-        yield Rung(_by_matrix, cost, is_exact=True, is_first=is_first)
-        cost, is_first = cost * BY_SVD, False
-    yield Rung(FastHessian.inverse, cost, is_exact=True, is_first=is_first)
+    rows, cost = _sample_size(data, size), matrix_cost(data, size, k)
+    sampled = matrix_cost(data, size, k, rows)
+    # A sample misses sparse data's rare columns, and a constant H is best written out once.
+    sampling = not (data.is_sparse or is_constant)
+    sampling &= cost - sampled > SAMPLE_PRODUCTS * product_cost(data, k)
+    if sampling:
+        yield Rung(partial(_by_sample, rows=rows, rng=rng), sampled, is_rough=True)
+    if hessian.ridge.any():
+        yield Rung(_by_matrix, cost, is_exact=True, is_first=not sampling)
+        yield Rung(FastHessian.inverse, BY_SVD * cost, is_exact=True, is_first=False)
+    else:  # damping would let w drift along null directions
+        yield Rung(FastHessian.inverse, cost, is_exact=True, is_first=not sampling)
 
 
 def _sample_size(data: Data, unknowns: int) -> int:
     return min(data.n, max(SAMPLE, SAMPLE_PER_UNKNOWN * unknowns))
 
 
-def _matrix_cost(data: Data, rows: int, size: int, stored: float, k: int = 1) -> float:
-    """Writing out, factoring and using a matrix for `size` weights and this many entries of X."""
+def matrix_cost(data: Data, size: int, k: int = 1, rows: int | None = None) -> float:
+    """Writing out, factoring and using a matrix for `size` weights, from some rows or all."""
+    rows, entries = rows or data.n, data.size / data.n
     if data.is_sparse and k == 1:
-        writing = SPARSE_READ * (data.size * rows / data.n + stored**2 / rows / 2)
+        writing = rows * SPARSE_READ * (entries + min(entries + 1, size) ** 2 / 2)
     else:
         writing = rows * size * (ELEMENTWISE + size)
     return k * CALL + writing + size**2 * (size * 2 / 3 + ELEMENTWISE + APPLICATIONS * DENSE_READ)

@@ -3,9 +3,10 @@
 import numpy as np
 
 from autoSolver.groups import Groups
+from descentcore.algebra import damped_solver
 from descentcore.arrays import Array, length
 from descentcore.driver import Step
-from descentcore.hessian import DIRECT_LIMIT, Hessian, damped_solver
+from descentcore.hessian import DIRECT_LIMIT, Hessian
 from descentcore.problem import Problem
 
 REFINEMENTS = 2  # the second removes the first one's rounding

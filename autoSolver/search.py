@@ -1,8 +1,7 @@
-"""The line search of both Newton methods. It works on the scores, so backtracking never reads X."""
+"""The line search of both Newton methods. It works on the scores, so backtracking reads X once."""
 
+from functools import cache
 from typing import NamedTuple
-
-import numpy as np
 
 from descentcore.arrays import EPS, Array, length
 from descentcore.problem import Data, Problem
@@ -38,17 +37,25 @@ def search(
     `predicted` is the change in F that first derivatives promise for the whole step. With no
     `change`, the new scores are computed afresh: less exact, but the certificate can reuse them.
     """
-    t, new = 1.0, point_at(problem, at.w + step, None if change is None else at.z + change)
-    change = new.z - at.z if change is None else change
+
+    @cache
+    def exact_change() -> Array:
+        # A difference of scores would hold their rounding, which long steps multiply.
+        return problem.data.scores(step) if change is None else change
+
+    def moved(t: float) -> Point:
+        return point_at(problem, at.w + t * step, at.z + t * exact_change())
+
+    t, new = 1.0, point_at(problem, at.w + step) if change is None else moved(1.0)
     while not new.f - at.f <= ARMIJO * t * predicted + F_ROUNDING * at.f:
         t /= 2  # no parabola: where a class flips, F rises like a wall
         if t < SHORTEST:
             return at._replace(length=0.0)
-        new = point_at(problem, at.w + t * step, at.z + t * change)
+        new = moved(t)
     # Curvature fades while classes move apart. Go further then, unless that undoes a zero.
     fading = new.f - at.f < FADING * predicted < -MEASURABLE * at.f
     while fading and 1 <= t < LONGEST and (problem.is_smooth or new.w[at.w != 0].all()):
-        further = point_at(problem, at.w + 2 * t * step, at.z + 2 * t * change)
+        further = moved(2 * t)
         if not further.f < new.f:
             break
         new, t = further, 2 * t
@@ -66,8 +73,7 @@ class Progress:
         """`promised` is the fall that the derivatives predicted; F alone may be drifting."""
         fall, data = min(before.f - after.f, promised), self.data
         # Where large terms cancel in the scores, w cannot hold the gains that F seems to make.
-        terms = length(data.norms @ np.abs(after.w))
-        blur = EPS * terms * length(after.slopes) / data.n**0.5
+        blur = EPS * data.terms(after.w) * length(after.slopes) / data.n**0.5
         falling = fall > 4 * F_ROUNDING * before.f + blur and after.f > self.floor
         self.idle = 0 if falling else self.idle + 1
         self.steps += after.f > FAST_FALL * before.f

@@ -17,6 +17,7 @@ Operator: TypeAlias = Callable[[Array], Array]
 # at rounding level is surely zero only if the next is above this many times the root of that level.
 CLEAR_BREAK = 4
 WELL_CONDITIONED = 1e-10  # the least eigenvalue at which Cholesky still gives several digits
+FLAT = 1e-13  # curvature, beside the preconditioner's, along which a step would follow rounding
 DAMPINGS = 1e-13, 1e-9, 1e-5, 1e-1  # from just above the rounding in a sum of many rows
 
 
@@ -116,26 +117,29 @@ class Iterate(NamedTuple):
     x: Array
     residual: Array  # g - Hx
     left: float  # the residual's length as a share of g's, in the preconditioner's norm
-    decrement: float  # gᵀx
+    decrement: float  # gᵀx, which grows to gᵀH⁻¹g
+    growth: float  # the share of it that the last step added
 
 
 def conjugate_steps(times: Operator, g: Array, precondition: Operator) -> Iterator[Iterate]:
     """Preconditioned conjugate gradients from zero, for as long as H shows curvature."""
     x, residual, direction = np.zeros_like(g), g.copy(), precondition(g)
-    first = size = dot(g, direction)
+    first = size = stride = dot(g, direction)  # `stride` is the direction's squared length
     decrement = 0.0
     while size > TINY:
         product = times(direction)
         curvature = dot(direction, product)
-        if not curvature > 0:
+        if not curvature > FLAT * stride:
             return
         x += size / curvature * direction
         residual -= size / curvature * product
-        decrement += size * (size / curvature)
+        gain = size * (size / curvature)
+        decrement += gain
         guess = precondition(residual)
         previous, size = size, dot(residual, guess)
-        yield Iterate(x, residual, abs(size / first) ** 0.5, decrement)
+        yield Iterate(x, residual, abs(size / first) ** 0.5, decrement, gain / (decrement + TINY))
         direction = guess + size / previous * direction
+        stride = size + (size / previous) ** 2 * stride
 
 
 def conjugate_gradient(

@@ -52,7 +52,7 @@ def certify(
         gap = min(gap, bound)  # in this order, a NaN is ignored
         if gap <= point.wanted:
             break
-    return point.f, gap
+    return point.f, float(gap)
 
 
 class _Point:
@@ -61,8 +61,7 @@ class _Point:
     def __init__(self, problem: Problem, w: Array, tol: float) -> None:
         self.data = data = problem.data.centred
         self.problem, self.w = problem.on(data), data.shift_bias(w, +1)
-        # The lengths of the terms that add up to the scores, which may cancel.
-        terms = length(data.raw_norms @ np.abs(w.reshape(len(w), -1)))
+        terms = problem.data.terms(w)
         self._evaluate(data.recall(Data.scores, self.w), EPS * terms)
         if self.blur > MARGIN * tol * self.f:
             z = problem.data.precise_scores(w)
@@ -184,6 +183,13 @@ def _balanced(problem: Problem, theta: Array) -> Array:
     return theta - curvature.times(np.broadcast_to(shift, theta.shape))
 
 
+def _dual_value(problem: Problem, w: Array, theta: Array) -> float:
+    """Nearly F, without reading X, if w = -Xᵀθ/λ is nearly optimal."""
+    at_zero = problem.loss.at_zero(problem.y)
+    conjugate = problem.loss.gap(0 * theta, problem.y, at_zero, theta) - at_zero
+    return -conjugate - problem.penalty.value(w)
+
+
 def solve(problem: Problem, steps: Iterator[Step], tol: float, max_passes: float) -> Result:
     """Run a method until F - F* ≤ tol max(F, ε F(0)) is proved, or it can go no further."""
     may_separate = problem.lammy == 0 and not isinstance(problem.loss, Squares)
@@ -200,6 +206,8 @@ def solve(problem: Problem, steps: Iterator[Step], tol: float, max_passes: float
             is_ripe = step.passes >= due
         else:
             is_ripe = step.guess <= tol * max(known if step.f is None else step.f, floor)
+            if is_ripe and step.f is None and step.dual is not None and problem.is_smooth:
+                is_ripe = step.guess <= tol * _dual_value(problem, step.w, step.dual)
         is_apart = step.f is not None and step.f < separating
         if not (is_ripe or is_apart or is_last):
             return None if step.f is None else Reading(step.f)
@@ -232,8 +240,8 @@ def explain(result: Result) -> str:
         )
     why = {
         "budget": "the budget ran out (see maxPasses)",
-        "stalled": "rounding stopped its progress. Nearly dependent columns do this, such as powers"
-        " of a number far from zero: centre and scale it before taking powers, or drop some columns",
+        "stalled": "rounding stopped its progress. Nearly dependent columns do this, such as"
+        " powers of a large number: centre and scale it first, or drop some columns",
         "diverged": "the solver diverged",
     }[result.outcome]
     return (

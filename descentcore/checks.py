@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from descentcore.arrays import Array, FunObj, Matrix
+from descentcore.arrays import Array, FunObj, Matrix, dot
 from descentcore.compressed import tidy_rows
 from descentcore.errors import InputError as InputError
 
@@ -94,7 +94,9 @@ def check_finite(values: Matrix, name: str) -> None:
     stored = values.data if sparse.issparse(values) else values
     flat = stored.ravel(order="K")
     with np.errstate(all="ignore"):
-        if math.isfinite(flat @ flat):  # one BLAS call clears almost every input
+        if math.isfinite(
+            dot(flat, flat) if sparse.issparse(values) else flat @ flat
+        ):  # one BLAS call clears almost every input
             return
     bad = np.argwhere(~np.isfinite(stored))
     if not len(bad):

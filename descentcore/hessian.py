@@ -1,14 +1,12 @@
 """The Hessian XᵀDX + λI of a smooth problem, and ways to solve with it."""
 
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from scipy import sparse
 
-from descentcore.algebra import Inverse, Operator, conjugate_gradient, triangular
-from descentcore.algebra import cholesky_solve as cholesky_solve
-from descentcore.algebra import damped_solver as damped_solver
+from descentcore.algebra import Inverse, Operator, conjugate_steps, triangular
 from descentcore.arrays import EPS, Array, Matrix, dense, dot, length, per_row, scale_rows, squared
 from descentcore.losses import Curvature
 from descentcore.problem import BLOCK, Data
@@ -40,11 +38,6 @@ class Hessian:
         if self.data.bias:
             total = np.concatenate([total, D.sum(axis=0, keepdims=True)])
         return total + per_row(self.ridge, D)
-
-    def in_products(self, flops: float) -> float:
-        """The products that take as long as this many flops of matrix multiplication."""
-        entries = self.data.size * (4 if self.data.is_sparse else 1) + 10 * self.data.n
-        return flops / (15 * entries * (2 + self.k))
 
     def single(self) -> "Hessian":
         """The same in float32, which halves the memory traffic of a product."""
@@ -144,7 +137,7 @@ def gram(A: Matrix) -> Array:
     return dense(A.T @ A)
 
 
-def with_head(diagonal: Array, head: Array, solve: Callable[[Array], Array]) -> Operator:
+def with_head(diagonal: Array, head: Array, solve: Operator) -> Operator:
     """A preconditioner that uses `solve` for the rows `head` of w, and divides the others."""
     scale = np.divide(1, diagonal, out=np.zeros(diagonal.shape), where=diagonal > 0)
 
@@ -162,7 +155,8 @@ class Iterated:
     HEAD = 200  # the weights of the fullest columns, where raw units are, get a direct solve
     ROUNDS = 3  # each solves for what the last left over
     TOL = EPS**0.5  # so two rounds reach rounding
-    MOST_STEPS = 2000
+    MOST_STEPS = 2000  # in a round; what needs more is not certified
+    NULL = 32 * EPS  # of the terms in Xu, what rounding may leave of a null direction
 
     def __init__(self, hessian: Hessian) -> None:
         self.hessian, data = hessian, hessian.data
@@ -172,28 +166,31 @@ class Iterated:
         diagonal = hessian.diagonal()
         self.lengths = np.sqrt(diagonal)
         self.scale = np.divide(1, self.lengths, out=np.zeros(hessian.shape), where=diagonal > 0)
+        self.dependent = np.ones(hessian.size, bool)  # for all that is known
         self.precondition = with_head(diagonal, self.head, self.of_head)
 
     def __call__(self, g: Array) -> Array:
-        times = self.hessian.times
-        return conjugate_gradient(times, g, self.precondition, self.TOL, self.MOST_STEPS)
+        """The iterate with the least residual: once that is only rounding, it grows again."""
+        best, least = np.zeros_like(g), 1.0
+        for found in islice(
+            conjugate_steps(self.hessian.times, g, self.precondition), self.MOST_STEPS
+        ):
+            if found.left < least:
+                best, least = found.x.copy(), found.left
+            if least <= self.TOL:
+                break
+        return best
 
     def null_part(self, u: Array) -> Array | None:
         """What is left of u without the directions in which H has curvature; None if in doubt."""
-        data, rounding = (
-            self.hessian.data,
-            length(per_row(self.hessian.data.coarseness, u) * u * self.lengths),
-        )
+        data = self.hessian.data
+        rounding = self.NULL * length(per_row(data.coarseness, u) * self.lengths * u)
         for _ in range(self.ROUNDS):
             u = u - self(self.hessian.times(u))
             change = data.scores(u)
-            if dot(change, self.hessian.curvature.times(change)) <= (32 * EPS * rounding) ** 2:
+            if dot(change, self.hessian.curvature.times(change)) <= rounding**2:
                 return u
         return None
-
-    @cached_property
-    def dependent(self) -> Array:
-        return np.ones(self.hessian.size, bool)  # for all that is known
 
     def reach(self, errors: Array) -> float:
         """As `Inverse.reach`.

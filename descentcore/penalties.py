@@ -56,7 +56,7 @@ class L2:
         if self.lammy == 0:
             return (0.0 if v.any() else 1.0), 0.0
         g = v + self.lammy * w
-        return 1.0, float(np.vdot(g, g)) / (2 * self.lammy)
+        return 1.0, length(g) ** 2 / (2 * self.lammy)
 
 
 NO_PENALTY = L2(0.0)

@@ -12,6 +12,7 @@ from descentcore.arrays import (
     Array,
     Matrix,
     dense,
+    length,
     per_row,
     squared_norms,
     with_ones,
@@ -197,6 +198,10 @@ class Data:
         X = self.X.tocsr()
         return Data(with_values(X, X.data - offsets[X.indices]), True, offsets)
 
+    def terms(self, w: Array) -> float:
+        """The length of the terms that add up to the scores, before they cancel."""
+        return length(np.einsum("j,j...->...", self.norms, np.abs(w)))
+
     def shift_bias(self, w: Array, sign: int) -> Array:
         """Move w into (+1) or out of (-1) the coordinates of this centred data."""
         if self.offsets is None:
@@ -217,7 +222,8 @@ class Problem:
         self.penalty: Penalty = SparingBias(penalty) if data.bias else penalty
         self.is_smooth = isinstance(penalty, L2)
         rows = data.d + data.bias
-        self.shape = (rows, loss.classes) if isinstance(loss, Softmax) else (rows,)
+        self.k = loss.classes if isinstance(loss, Softmax) else 1  # scores for each example
+        self.shape = (rows, self.k) if isinstance(loss, Softmax) else (rows,)
 
     def on(self, data: Data) -> "Problem":
         """The same targets, loss and penalty on other columns."""

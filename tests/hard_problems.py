@@ -201,7 +201,7 @@ def by_polishing(model, X, y):
 def exactly(model, X, y):
     """F at the model's answer, and the least F that can be found, with no rounding in X.
 
-    Gram-Schmidt to 200 digits gives an orthonormal basis of X's columns, in which float64 is enough.
+    Gram-Schmidt to 200 digits gives an orthonormal basis of X's columns, where float64 is enough.
     """
     (loss, penalty), d = kinds(model), X.shape[1]
     precise = np.vectorize(Decimal, otypes=[object])

@@ -2,15 +2,26 @@
 
 import numpy as np
 import pytest
-from hard_problems import MODELS, by_scikit_learn, draw, examine, fit_quietly, objective
+from hard_problems import (
+    MODELS,
+    by_scikit_learn,
+    draw,
+    exactly,
+    examine,
+    fit_quietly,
+    kinds,
+    objective,
+)
 from hard_problems import optimality_residual as residual
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.optimize import linprog
+from sklearn.preprocessing import PolynomialFeatures
 
 from linearModels import (
     SOLVERS,
+    ConvergenceWarning,
     leastSquares,
     leastSquaresL1,
     leastSquaresL2,
@@ -32,10 +43,92 @@ def no_compiling(monkeypatch, request):
         monkeypatch.setenv("DESCENTLAB_NUMBA", "0")
 
 
-@pytest.mark.parametrize("seed", [*range(100), 1233, 1616, 2173, 2454, 6078, 9613, 15544])
+@pytest.mark.parametrize("seed", [*range(100), 216, 223, 261, 681, 1017, 1677, 1946])
 def test_hard_problems_converge_and_no_gap_understates_the_error(seed):
     outcome, false_certificates = examine(seed)
-    assert outcome in ("converged", "no optimum") and not false_certificates
+    assert not false_certificates
+    may_stall = "powers" in draw(seed).traits
+    assert outcome in ("converged", "no optimum") or (may_stall and outcome == "stalled")
+
+
+def raw_powers(degree, low=290.0, width=10.0):
+    t = np.linspace(0, 1, 120)
+    y = np.sin(10 * t) + 0.5 * np.random.default_rng(0).normal(size=120)
+    return (low + width * t)[:, None] ** np.arange(1, degree + 1), y
+
+
+@pytest.mark.parametrize("degree", [3, 5, 6, 8])
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(leastSquares(), leastSquares(bias=False), leastSquaresL2(1e-20), leastSquaresL1(1e-20)),
+        *(logReg(), logRegL2(1e-20), softmaxClassifier(), softmaxClassifierL2()),
+    ],
+    ids=repr,
+)
+def test_the_gap_on_raw_powers_holds_in_exact_arithmetic(model, degree):
+    X, y = raw_powers(degree)
+    y = y if kinds(model)[0] == "squares" else y > 0
+    fitted = fit_quietly(model, X, y)
+    f, least = exactly(fitted, X, y)
+    assert max(f, fitted.result.f) - least <= fitted.result.gap
+    assert fitted.result.outcome in (["converged"] if degree == 3 else ["converged", "stalled"])
+
+
+@pytest.mark.parametrize("powers", [(8, 290, 10), (2, 1e9, 100), (2, 1e9, 300), (3, 1e5, 2)])
+def test_directions_lost_in_rounding_are_not_certified(powers):
+    with pytest.warns(ConvergenceWarning, match="centre and scale"):
+        assert leastSquares().fit(*raw_powers(*powers)).result.outcome == "stalled"
+
+
+@pytest.mark.parametrize("kind", [leastSquares, logReg, softmaxClassifier])
+@pytest.mark.parametrize("n", [120, 20_040])
+def test_duplicated_summed_and_one_hot_columns_converge(kind, n):
+    X, y = (np.resize(part, (n, *part.shape[1:])) for part in raw_powers(3))
+    a, b = np.random.default_rng(1).normal(size=(2, n)) * [[1e4], [0.1]] + 3
+    hot = np.eye(4)[np.arange(n) * 4 // n]
+    y = y if kind is leastSquares else y + 10 * (b - 3) > 0
+    needed = kind().fit(np.column_stack([X, hot[:, 1:], a, b]), y).result
+    padded = kind().fit(np.column_stack([X, hot, a, b, a + b, X[:, 1]]), y).result
+    assert padded.converged and padded.f == pytest.approx(needed.f, rel=2e-6)
+
+
+def ids(n, levels, rng):
+    """Two one-hot blocks in which every level is seen."""
+    blocks = (rng.permutation(n) % levels for _ in range(2))
+    return sparse.hstack([sparse.csr_array((np.ones(n), (np.arange(n), j))) for j in blocks], "csr")
+
+
+@pytest.mark.parametrize("degree", [2, 8])
+def test_large_least_squares_is_certified_only_without_sliding_powers(degree):
+    rng = np.random.default_rng(0)
+    X, y = (np.resize(part, (9000, *part.shape[1:])) for part in raw_powers(degree))
+    result = fit_quietly(leastSquares(), sparse.hstack([X, ids(9000, 1300, rng)], "csr"), y).result
+    assert result.converged == (degree == 2) and (result.converged or result.gap >= result.f)
+
+
+@pytest.mark.parametrize("separating", ["nothing", "a column", "a difference"])
+def test_large_data_has_no_optimum_exactly_when_something_separates(separating):
+    rng = np.random.default_rng(0)
+    X = ids(6000, 1300, rng)
+    X, y = sparse.vstack([X, X]), np.repeat([1, -1], 6000)  # each row has both labels
+    X = sparse.vstack([X, X.tocsr()[:3000]])
+    y = np.append(y, np.sign(rng.normal(size=3000)))
+    rare, shared = np.zeros((len(y), 1)), rng.normal(size=(len(y), 1))
+    rare[-5:, 0] = y[-5:] * (separating != "nothing")
+    extra = [rare + shared, shared] if separating == "a difference" else [rare]
+    result = fit_quietly(logReg(), sparse.hstack([X, *extra], "csr"), y).result
+    assert result.outcome == ("converged" if separating == "nothing" else "no optimum")
+
+
+def test_softmax_on_squared_raw_columns_converges():
+    rng = np.random.default_rng(0)
+    raw = np.column_stack([rng.lognormal(10, 1, (100, 3)), rng.integers(1995, 2024, (100, 3))])
+    X = PolynomialFeatures(2).fit_transform(np.column_stack([raw, rng.random((100, 4)) < 0.3]))
+    y = rng.integers(5, size=100)
+    model = softmaxClassifierL2().fit(X, y)
+    f, least = exactly(model, X, y)
+    assert model.result.converged and f - least <= model.result.gap
 
 
 @settings(max_examples=100)
