@@ -47,22 +47,24 @@ def harder_examples(rng: Generator, X: Array, y: Array) -> Iterator[tuple[str, N
     yield "a whole row and a whole column of X are zero", {"X": gaps}
 
 
-def penalties(rng: Generator, d: int) -> Iterator[tuple[str, Named]]:
-    """The first rungs of a pass's ladder."""
-    yield "λ is not zero", {"lammy": np.full(d, between(rng, 1.3, 1.9))}
+def penalties(rng: Generator, d: int, order: list[int]) -> Iterator[tuple[str, Named]]:
+    """The middle rungs of a pass's ladder. One step shows best what is wrong with a penalty."""
+    yield "λ is not zero", {"lammy": np.full(d, between(rng, 1.3, 1.9)), "order": [1]}
+    yield "λ is not zero and one step follows another", {"order": order}
     yield "λ differs from weight to weight", {"lammy": np.abs(signed(rng, d))}
 
 
 def lipschitz_cases(rng: Generator) -> Iterator[Case]:
     yield from ladder(
-        {"X": signed(rng, 4, 3), "lammy": between(rng, 1.3, 3)},
+        {"X": signed(rng, 4, 3), "lammy": 0.0},
+        ("λ is not zero", {"lammy": between(rng, 1.3, 3)}),
         ("each column has its own λ", {"lammy": np.abs(signed(rng, 3))}),
         ("curvature is not ¼", {"curvature": 1.0}),
         ("curvature is not ¼ or 1", {"curvature": between(rng, 0.4, 0.9)}),
         ("X is square", {"X": signed(rng, 3, 3)}),
         ("X has more columns than rows", {"X": signed(rng, 2, 3)}),
         ("X has a column of zeros", {"X": signed(rng, 2, 3) * [1, 0, 1] + 0.0}),
-        ("λ is zero", {"lammy": 0.0}),
+        ("λ is zero, and so is a column", {"lammy": 0.0}),
     )
 
 
@@ -75,10 +77,10 @@ def pass_cases(rng: Generator) -> Iterator[Case]:
     first = arguments(4, 3, [1])
     cases = ladder(
         first,
-        *penalties(rng, 3),
         ("one update follows another", {"order": [1, 0]}),
         ("a coordinate comes up again", {"order": [1, 0, 1]}),
         ("`order` is longer than w, and repeats a coordinate at once", {"order": [2, 0, 0, 1, 2]}),
+        *penalties(rng, 3, [2, 0, 0, 1, 2]),
         *harder_examples(rng, first["X"], first["y"]),
         ("w starts at zero", {"w": np.zeros(3)}),
     )
@@ -141,7 +143,7 @@ def sample_cases(rng: Generator) -> Iterator[Case]:
     ends = np.array([0, 0.45, 0.02, 0.13, 0.4, 0])
     for inputs, when in (
         ({"p": p, "size": 250, "rng": generator}, ""),
-        ({"p": p[::-1], "_calls": 250}, "size and rng are left out"),
+        ({"p": p[::-1], "_calls": 250}, "it is called many times, with no size or rng"),
         ({"p": p, "size": 1, "rng": None, "_calls": 100}, "size is 1"),
         ({"p": p, "size": 2, "rng": generator, "_calls": 300}, "one Generator serves many calls"),
         ({"p": p, "size": 250, "rng": seed}, "rng is a seed"),

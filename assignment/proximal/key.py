@@ -85,7 +85,7 @@ def threshold_cases(rng: Generator) -> Iterator[Case]:
         {"w": w.round(2), "threshold": t},
         ("an entry is negative", {"w": (w := (w * [1, -1, 1]).round(2))}),
         ("an entry is smaller than the threshold", {"w": (w := np.append(w, [0.05, -0.17]))}),
-        ("an entry is the first, and is smaller than the threshold", {"w": w[::-1]}),
+        ("the first entry is smaller than the threshold", {"w": w[::-1]}),
         ("an entry is under twice the threshold", {"w": np.append(w, [0.35, -0.32])}),
         ("an entry is zero", {"w": np.append(w, 0)}),
         ("an entry's size equals the threshold", {"w": np.append(w, [t, -t, 0])}),
@@ -103,7 +103,7 @@ def group_cases(rng: Generator) -> Iterator[Case]:
         first,
         ("a group's norm is under the threshold", {"w": small}),
         ("a group is all zeros", {"w": w * [[1], [0], [1]] + 0.0}),
-        ("the labels have gaps and come in any order", {"groups": np.array([7, 2, 4])[rows]}),
+        ("the labels have gaps and come in any order", {"groups": np.array([70, 2, 4])[rows]}),
         ("the groups are not the rows of w", {"w": w, "groups": [[7, 2], [7, 4], [2, 7]]}),
         ("w is a vector", {"w": w.ravel(), "groups": [7, 2, 7, 4, 2, 7]}),
         ("a group holds a zero", {"w": w.ravel() * [0, 1, 1, 1, 1, 1] + 0.0}),
@@ -207,14 +207,14 @@ class Problems:
         return self.inputs(probes.planted, np.zeros((d, k)), np.indices((d, k))[0], lines, **data)
 
 
-def solved(inputs: Named, when: str = "") -> Case:
+def solved(inputs: Named, when: str = "", probe: Any = None) -> Case:
     """Any line search is allowed, so only the optimum is expected, to a few digits."""
     run = probes.Run(**inputs)
     w, F = proxGradGL1(run.funObj, run.start, run.lammy, run.groups, 10_000, *run.args)
     pull = GroupNorm(1, run.groups)
     is_zero = pull.norms(run.funObj(w, *run.args)[1])[pull.groups] < SURELY_ZERO * run.lammy
-    tolerance = {"w": np.where(is_zero, 1e-6, 0.02), "F": max(0.05, 1e-3 * F)}
-    return Case(inputs, when, {"w": w.round(6) + 0.0, "F": F}, tolerance)
+    tolerance = {"w": np.where(is_zero, 0, 0.02), "F": max(0.05, 1e-3 * F)}
+    return Case(inputs, when, {"w": w.round(6) + 0.0, "F": F}, tolerance, probe=probe)
 
 
 def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
@@ -231,7 +231,7 @@ def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
         scattered = problems.easy([[7, 2, 7], [4, 7, 2]])
         yield solved(scattered, "the labels have gaps, and the groups are not the rows of w")
     steep = "f is 500 times as steep, so that α must be far smaller"
-    yield solved(problems.easy(vector, scale=500), steep)
+    yield solved(problems.easy(vector, scale=500), steep, probes.steep)
     yield solved(problems.planted(), "f is the softmax loss, on data like the question's")
 
     groups = matrix(5)

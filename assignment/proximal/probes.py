@@ -92,22 +92,24 @@ class Run:
             w, F = split(function(self.watched, *self.inputs.values()), "w, F").values()
         return shaped(w, self.start.shape), shaped(F, ())
 
-    def is_point(self, w: Any) -> bool:
-        return np.shape(w) == self.start.shape and np.asarray(w).dtype.kind == "f"
+    def ending(self, w: Any, F: Any) -> Named:
+        is_point = np.shape(w) == self.start.shape and np.asarray(w).dtype.kind == "f"
+        return {"w": w, "F": F, "_clue": is_point and self.shortfall(np.asarray(w))}
 
     def objective(self, w: Array) -> float:
         return self.funObj(w, *self.args)[0] + self.penalty.value(w)
 
+    def is_optimal(self, w: Array) -> bool:
+        g = self.funObj(w, *self.args)[1]
+        return bool(norm(g + self.penalty.subgradient(w, g)) < FIT * self.lammy)
+
     def shortfall(self, w: Array) -> str | None:
         """How it came to end away from the optimum, if it did."""
-        g, calls = self.funObj(w, *self.args)[1], len(self.trials)
-        if norm(g + self.penalty.subgradient(w, g)) < FIT * self.lammy:
+        calls = len(self.trials)
+        if self.is_optimal(w):
             return None
         if not self.objective(w) <= self.objective(self.start):
-            return (
-                "rises: the objective ends above where it began; no step that raises it is kept"
-                " by a line search."
-            )
+            return "rises: the objective ends above where it began, so its steps are too long or wrong."
         if np.array_equal(w, self.start):
             return f"stays: after {calls:,} calls of funObj it returns the w that it was given."
         if calls < self.inputs["maxEvals"] / 2:
@@ -118,8 +120,21 @@ class Run:
 def solver(function: Function, module: Any, **inputs: Any) -> Named:
     """Where a solver ends."""
     run = Run(**inputs)
-    w, F = run.solve(function, module)
-    return {"w": w, "F": F, "_clue": run.is_point(w) and run.shortfall(np.asarray(w))}
+    return run.ending(*run.solve(function, module))
+
+
+def steep(function: Function, module: Any, **inputs: Any) -> Named:
+    """As `solver`, on a problem so steep that rounding can keep a search going at the optimum."""
+    run = Run(**inputs)
+    try:
+        return run.ending(*run.solve(function, module))
+    except Wrong as error:
+        if error.relation != "over-budget":
+            raise
+        w = min(run.trials, key=run.objective)
+        if not run.is_optimal(w):
+            raise
+        return run.ending(w, run.objective(w))
 
 
 def cut_short(function: Function, module: Any, **inputs: Any) -> Named:
@@ -144,7 +159,8 @@ def first_steps(function: Function, module: Any, **inputs: Any) -> Named:
     with suppress(Exception, Wrong):
         end, F = run.solve(function, module)
         charged = F - run.funObj(end, *run.args)[0]
-        for kind, groups in kinds.items():
+        # Where it has blown up, rounding hides the penalty.
+        for kind, groups in kinds.items() if norm(end) < 2 * norm(w) else ():
             share = charged / GroupNorm(run.lammy, groups).value(end)
             found[f"F's penalty over that of {kind}"] = round(share, 2)
     trials = [trial for trial in run.trials if (trial != w).any()]

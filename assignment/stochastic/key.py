@@ -29,11 +29,11 @@ def pass_cases(rng: Generator, *more: tuple[str, Named], **settings: Any) -> Ite
     """What the three passes share. `settings` are the arguments between w and the loss."""
     first = {**examples(rng, 4, 3), **settings, "loss": Logistic(), "lammy": np.zeros(3)}
     yield from ladder(
-        first | {"order": [1]},
-        *penalties(rng, 3),
-        ("one step follows another", {"order": [1, 0]}),
-        ("an example comes up again", {"order": [1, 0, 1]}),
+        first | {"order": [3]},
+        ("one step follows another", {"order": [3, 0]}),
+        ("an example comes up again", {"order": [3, 0, 3]}),
         ("`order` is longer than y, and repeats an example at once", {"order": [2, 0, 0, 3, 1, 2]}),
+        *penalties(rng, 3, [2, 0, 0, 3, 1, 2]),
         *more,
         *harder_examples(rng, first["X"], first["y"]),
         ("w starts at zero", {"w": np.zeros(3)}),
@@ -212,14 +212,14 @@ SAG_MISTAKES = [
 def step_cases(rng: Generator) -> Iterator[Case]:
     longest = np.array([[1], [3], [1], [1]])
     yield from ladder(
-        {"X": (signed(rng, 4, 3) * longest).round(2), "lammy": between(rng, 1.3, 3)},
+        {"X": (signed(rng, 4, 3) * longest).round(2), "lammy": 0.0},
+        ("λ is not zero", {"lammy": between(rng, 1.3, 3)}),
         ("curvature is not ¼", {"curvature": 1.0}),
         ("curvature is not ¼ or 1", {"curvature": between(rng, 0.4, 0.9)}),
         ("", {"X": signed(rng, 3, 2) * [[0], [1], [10]] + 0.0}),
         ("", {"X": -np.abs(signed(rng, 2, 5)) * [[10], [1]]}),
         ("", {"X": np.array([[3.0, 0, 0], [2, -2, 1.5], [0, 1, 0], [1.8, 1.9, 1.85]])}),
         ("", {"X": (signed(rng, 5, 1) / 10).round(3)}),
-        ("λ is zero", {"lammy": 0.0}),
     )
 
 

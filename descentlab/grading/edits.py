@@ -4,6 +4,7 @@ import ast
 import builtins
 import inspect
 from collections.abc import Iterator
+from itertools import combinations
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,25 +14,25 @@ from descentlab.grading.values import Named
 # In the order in which they are tried: the likeliest and the fewest first.
 SLIPS = (
     IN_PLACE := "that assignment makes a new array, and the caller's is left as it was",
-    COPY := "an array there is changed in place, or shared, where a copy is needed",
+    COPY := "a copy is used there where the array itself is needed, or the reverse",
     RETURN := "a value there is not returned",
     SIGN := "a sign there is wrong",
     AXIS := "the axis there is wrong, or missing",
     COMPARISON := "a comparison there is wrong",
     ORDER := "two things there are the wrong way round",
-    INDEX := "an index there is wrong, or missing",
+    INDEX := "an index there is wrong, missing or not needed",
+    EXTRA := "something there should not be there",
     BRACKET := "the brackets there group the wrong things",
     OPERATOR := "an operator there is wrong",
-    FUNCTION := "a function there is not the one that you need",
     SWAP := "this statement and the next are in the wrong order",
     INDENT := "that statement belongs inside a loop or branch that it is outside, or the reverse",
-    NUMBER := "a number there is wrong",
-    EXTRA := "something there should not be there",
-    NAME := "a variable or value there is not the one that you need",
-    ARGUMENT := "a call there lacks an argument",
-    MISSING := "an operation is missing there",
+    CONSTANT := "a constant there is wrong",
     OFF_BY_ONE := "something there is off by one",
+    FUNCTION := "a function there is not the one that you need",
+    NAME := "a variable or value there is not the one that you need",
+    MISSING := "an operation is missing there",
     FACTOR := "a factor is missing there",
+    ARGUMENT := "a call there lacks an argument",
     TERM := "a term is missing there",
 )
 OPERATORS: dict[type, str] = {
@@ -126,6 +127,8 @@ class Editor:
         self.arrays = [name for name, value in numeric.items() if np.ndim(value)]
         lengths = {len(numeric[name]): f"len({name})" for name in reversed(self.arrays)}
         self.lengths = list(lengths.values())
+        parts = (node for node in self.origins if isinstance(node, ast.Subscript))
+        self.parts = list(dict.fromkeys(map(self._of, parts)))  # such as X[i]
 
     def _span(self, node: Any) -> tuple[int, int]:
         start = self.starts[node.lineno] + node.col_offset
@@ -216,7 +219,7 @@ class Editor:
         if not self._is_value(node):
             return
         for slip, new in [*self._by_kind(node), *self._around(node)]:
-            if is_index and slip in (NAME, NUMBER, OFF_BY_ONE):
+            if is_index and slip in (NAME, CONSTANT, OFF_BY_ONE):
                 slip = INDEX
             elif isinstance(parent, ast.keyword) and parent.arg == "axis":
                 slip = AXIS
@@ -271,7 +274,7 @@ class Editor:
             yield EXTRA, self._of(node.value)
         elif isinstance(node, ast.Constant) and isinstance(node.value, int | float):
             others = 0, 1, 2, -1, 0.5, 0.25, node.value + 1, node.value - 1, float(node.value)
-            yield from ((NUMBER, text) for text in dict.fromkeys(map(repr, others)))
+            yield from ((CONSTANT, text) for text in dict.fromkeys(map(repr, others)))
         elif isinstance(node, ast.Name) and node.id in self.arrays:
             yield COPY, f"_np.copy({node.id})"
             for index in self.indices:
@@ -287,6 +290,11 @@ class Editor:
         if own not in "+*":
             yield ORDER, f"{right} {own} {left}"
         yield from ((EXTRA, part) for part in (left, right))
+        if not isinstance(self.parents[node], ast.BinOp):
+            chain = self._chain(node)
+            for first, last in combinations(range(0, len(chain), 2), 2):
+                inside = " ".join(chain[first : last + 1])
+                yield BRACKET, " ".join([*chain[:first], f"({inside})", *chain[last + 1 :]])
         for inner in node.left, node.right:
             if isinstance(inner, ast.BinOp):
                 a, b = f"({self._of(inner.left)})", f"({self._of(inner.right)})"
@@ -299,6 +307,13 @@ class Editor:
                 first = f"({self._of(inner.args[0])})"
                 parts = (first, right) if inner is node.left else (left, first)
                 yield BRACKET, self._with_first(inner, f" {own} ".join(parts))
+
+    def _chain(self, node: ast.expr) -> list[str]:
+        """Operands and operators in turn, without their brackets."""
+        if not isinstance(node, ast.BinOp):
+            return [f"({self._of(node)})"]
+        operator = OPERATORS.get(type(node.op), "+")
+        return [*self._chain(node.left), operator, *self._chain(node.right)]
 
     def _with_first(self, call: ast.Call, first: str) -> str:
         rest = map(self._of, [*call.args[1:], *call.keywords])
@@ -323,31 +338,36 @@ class Editor:
         if function.rpartition(".")[2] in [*FAMILIES[0], "norm"]:
             yield from ((AXIS, called([*both, f"axis={axis}"])) for axis in (0, 1))
             yield ARGUMENT, called([*both, "keepdims=True"])
+            inner: Any = node.args[0] if node.args else getattr(node.func, "value", None)
+            if isinstance(inner, ast.Call) and inner.args:  # as in sum(abs(x)) for norm(x)
+                yield from ((FUNCTION, f"_np.{f}({self._of(inner.args[0])})") for f in FAMILIES[0])
         extras = [f"*{self.tree.args.vararg.arg}"] if self.tree.args.vararg else []
         for extra in [*extras, "1", *self.names]:
             yield ARGUMENT, called([*given, extra, *named])
-        if node.args and isinstance(inner := node.args[0], ast.BinOp):  # take a part outside
-            a, b = f"({self._of(inner.left)})", f"({self._of(inner.right)})"
-            operator = OPERATORS.get(type(inner.op), "+")
+        if node.args and isinstance(first := node.args[0], ast.BinOp):  # take a part outside
+            a, b = f"({self._of(first.left)})", f"({self._of(first.right)})"
+            operator = OPERATORS.get(type(first.op), "+")
             yield BRACKET, f"{self._with_first(node, a)} {operator} {b}"
             yield BRACKET, f"{a} {operator} {self._with_first(node, b)}"
 
     def _around(self, node: ast.expr) -> Changes:
         """Edits that replace the whole expression, or add to it."""
         text, parent = f"({self._of(node)})", self.parents[node]
-        if isinstance(node, ast.Compare | ast.BoolOp):
+        if isinstance(node, ast.Compare | ast.BoolOp) or node is getattr(parent, "test", None):
             return
         if not isinstance(node, ast.BinOp):
             yield from ((NAME, name) for name in self.names + self.lengths if f"({name})" != text)
         if isinstance(node, ast.Constant):
             return
+        if isinstance(parent, ast.UnaryOp):
+            yield EXTRA, "1"
         yield from ((MISSING, wrap.format(text)) for wrap in WRAPS)
         yield from ((OFF_BY_ONE, f"{text} {sign} 1") for sign in "+-")
         # A product is scaled, and a sum added to, once: as a whole.
         within = OPERATORS.get(type(parent.op)) if isinstance(parent, ast.BinOp) else None
         if within not in ("*", "/", "@"):
             yield SIGN, f"-{text}"
-            for factor in ["2", *self.lengths, *self.names]:
+            for factor in ["2", *self.lengths, *self.names, *self.parts]:
                 yield from ((FACTOR, f"{text} {operator} {factor}") for operator in "*/")
         if within not in ("+", "-"):
             yield from ((TERM, f"{text} {sign} {name}") for name in self.names for sign in "+-")

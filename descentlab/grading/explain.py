@@ -9,7 +9,7 @@ from descentlab.grading.cases import variations
 from descentlab.grading.importer import module_name
 from descentlab.grading.relations import Relation, relate
 from descentlab.grading.results import printable
-from descentlab.grading.session import CHECK_SECONDS, Authorship, Session
+from descentlab.grading.session import Authorship, Session
 from descentlab.grading.values import Named, as_code
 from descentlab.grading.verdict import TOLERANCE, close, numbers, passes, spoiled
 
@@ -19,6 +19,8 @@ HINTS = {
     "SystemExit": "It tried to end the program.",
 }
 NOT_IN_PLACE = "not-in-place"  # the one mistake that any hole with no result can have
+MOST_IGNORED = 2  # a result that ignores more inputs has some other fault
+SEARCH_SECONDS = 10.0  # for accidents: the search counts its own work, and stops far sooner
 MARGIN = " " * 10
 
 
@@ -62,10 +64,13 @@ def explain(attempt: Attempt, blanks: dict[str, bytes]) -> tuple[str, Named]:
     place = authorship.place(reply)
     if place:
         found |= {"file": place[0], "line": place[1]}
-        lines.append(f"It stopped at line {place[1]} of {place[0]}. {_error(reply)}".strip())
-    if edit := _search(attempt, authorship):
+        lines.append(f"It got to line {place[1]} of {place[0]}. {_error(reply)}".strip())
+    edit, is_enough = _search(attempt, authorship)
+    if edit and (is_enough or not found):
         found |= {"file": edit["file"], "line": edit["line"]}
         lines.append(f"Look at line {edit['line']} of {edit['file']}: {edit['slip']}.")
+        if not is_enough:
+            lines.append("Mending that puts the case below right, but there is a further slip.")
     return "\n".join([*lines, *_shown(attempt.hole, case, reply)]), found
 
 
@@ -113,7 +118,8 @@ def _fits(reply: Named, known: Named, case: Named) -> bool:
 
 def _relations(attempt: Attempt) -> list[Relation]:
     found = relate(attempt.pairs, attempt.passed)
-    if not any(relation.is_whole for relation in found) and (ignored := _ignored(attempt)):
+    ignored = [] if any(relation.is_whole for relation in found) else _ignored(attempt)
+    if 0 < len(ignored) <= MOST_IGNORED:
         names = " and ".join(f"`{name}`" for name in ignored)
         found.insert(0, Relation("ignores-input", f"your result ignores {names}."))
     return found
@@ -138,32 +144,42 @@ def _ignored(attempt: Attempt) -> list[str]:
     return ignored
 
 
-def _search(attempt: Attempt, authorship: Authorship) -> Named | None:
-    """One small edit after which every case passes.
+def _search(attempt: Attempt, authorship: Authorship) -> tuple[Named | None, bool]:
+    """One small edit, and whether every case passes after it. If not, it mends the first failure.
 
     The worker sifts the edits by the failing case, whose right outputs the student is shown anyway.
     """
     hole, runner = attempt.hole, attempt.session.runner
-    shown = attempt.failures[0][0]
+    shown, best = attempt.failures[0][0], None
     if shown["keeps"] or attempt.session.open(hole.file, afresh=True):
-        return None
+        return None, False
     failing = [case for case, _ in attempt.failures]
-    cases = [case for case in attempt.recorded["cases"] if not case["keeps"] and case is not shown]
-    cases.sort(key=lambda case: case not in failing)
-    job = {"module": module_name(hole.file), "function": hole.function, "case": shown}
-    limit = runner.cpu + CHECK_SECONDS  # the search counts its own work; this is for accidents
+    others = [case for case in attempt.recorded["cases"] if case["keeps"] < 1 and case is not shown]
+    to_mend = [case for case in others if case in failing and not case["keeps"]]
+    to_keep = [case for case in others if case not in failing]
+    # Whole numbers, and outputs with a wide tolerance, can come right by chance.
+    outputs = np.concatenate([np.ravel(value) for value in shown["right"][0].values()])
+    is_telling = not shown["tolerance"] and np.any(outputs % 1)
+    limit = runner.cpu + SEARCH_SECONDS
 
     def ask(do: str, **arguments: Any) -> Named:
         return runner.ask(do, limit - runner.cpu, **arguments) if runner.worker else {}
 
+    def mends(cases: list[Named]) -> bool:
+        return all(passes(ask("run_edited", run=case["run"]), case) for case in cases)
+
     try:
-        ask("search", own=[own[:2] for own in authorship.functions], **job)
+        own = [function[:2] for function in authorship.functions]
+        ask("search", module=module_name(hole.file), function=hole.function, own=own, case=shown)
         while "slip" in (edit := ask("next_edit")):
-            if all(passes(ask("run_edited", run=case["run"]), case) for case in cases):
-                return edit | {key: printable(edit[key], 200) for key in ("file", "slip")}
+            edit |= {key: printable(edit[key], 200) for key in ("file", "slip")}
+            if mends(to_mend + to_keep):
+                return edit, True
+            if is_telling and not best and mends(to_keep):
+                best = edit
     finally:
         runner.dismiss()  # it has seen right outputs
-    return None
+    return best, False
 
 
 def _shown(hole: Hole, case: Named, reply: Named) -> list[str]:

@@ -33,7 +33,7 @@ def relate(pairs: list[Pair], passed: list[bool]) -> list[Relation]:
         found += _of_the_call(case, reply, marked) or _of_the_outputs(case, reply, pairs)
         if not any(relation.is_whole for relation in found):
             found = _clues(reply, pairs) + found
-    if case["when"] and passed[0]:
+    if case["when"] and passed[0] and not reply.get("relation"):
         sentence = f"it is right in simpler cases, but not when {case['when']}."
         found.append(Relation("only-when", sentence))
     return found
@@ -85,7 +85,7 @@ def _of_the_outputs(case: Named, reply: Named, pairs: list[Pair]) -> list[Relati
         )
         verbs = ["is" if len(names) == 1 else "are" for names in (fine, wrong)]
         sentence = f"{_listed(fine)} {verbs[0]} right, but {_listed(wrong)} {verbs[1]} not."
-        found.append(Relation("partly-right", sentence if always else f"below, {sentence}"))
+        found.append(Relation("partly-right", sentence if always else f"in the case below, {sentence}"))
     return found
 
 
@@ -103,17 +103,21 @@ def _of_one_output(name: str, case: Named, reply: Named, pairs: list[Pair]) -> I
         yield Relation("shape", sentence, True)
     elif not np.isfinite(got).all():
         sentence = f"{what} holds nan or inf: look for a division by zero, or an overflow."
-        yield Relation("not-finite", sentence, True)
+        yield Relation("not-finite", sentence)
     elif name in case["tolerance"]:
-        return  # the patterns below need exact numbers
+        missed = np.abs(got - right) > case["tolerance"][name]  # too loose for the patterns below
+        if (missed & (right == 0)).any() and not (missed & (right != 0)).any():
+            yield Relation("not-zero", f"{what} is not exactly zero where it must be.")
     elif name in case["run"]["in_place"]:
         start = np.array(case["run"]["inputs"][name])
         if close(got, start):
-            yield Relation("unchanged", f"below, you leave {name} as it was.")
+            yield Relation("unchanged", f"in the case below, you leave {name} as it was.")
         yield from _patterns(f"your change to {name}", got - start, right - start, case)
         yield from _patterns(what, got, right, case)
+        yield from _some_entries(what, got - start, right - start)
     elif right.ndim:
         yield from _patterns(what, got, right, case)
+        yield from _some_entries(what, got, right)
     else:  # any one number is some multiple of another, so take all the cases together
         known = [
             (r["outputs"].get(name), c["right"][0].get(name)) for c, r in pairs if "outputs" in r
@@ -125,7 +129,7 @@ def _of_one_output(name: str, case: Named, reply: Named, pairs: list[Pair]) -> I
 
 def _patterns(what: str, got: Array, right: Array, case: Named | None) -> Iterator[Relation]:
     """Simple maps that take the right numbers to the student's."""
-    here = "below, " if case else ""
+    here = "in the case below, " if case else ""
     if np.count_nonzero(right) > 1 and (factor := _multiple(got, right)):
         yield Relation("factor", f"{here}{what} is {_number(factor)} times the right one.")
     if not got.any():
@@ -155,11 +159,14 @@ def _patterns(what: str, got: Array, right: Array, case: Named | None) -> Iterat
         given = numbers(value)
         if given is not None and given.shape == error.shape and _multiple(error, given):
             yield Relation("term", f"{here}{what} is off by a multiple of `{name}`.")
+
+
+def _some_entries(what: str, got: Array, right: Array) -> Iterator[Relation]:
     same = np.isclose(got, right)
-    if case and (same & (right != 0)).any():
+    if (same & (right % 1 != 0)).any():  # whole numbers can agree by chance
         where = ", ".join(str(index.tolist()) for index in np.argwhere(~same)[:4])
         more = " and others" if (~same).sum() > 4 else ""
-        yield Relation("some-entries", f"below, {what} is right except at {where}{more}.")
+        yield Relation("some-entries", f"in the case below, {what} is right except at {where}{more}.")
 
 
 def _multiple(a: Array, b: Array) -> float:

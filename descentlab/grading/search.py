@@ -20,11 +20,11 @@ from descentlab.grading.probe import find, observe
 from descentlab.grading.values import Named
 from descentlab.grading.verdict import passes
 
-# A unit of work is one line run, which takes about two microseconds.
+# A unit of work is one line of the submission run, or one call of any Python function.
 BUDGET = 700_000
 CALL = 50  # the work of setting a case up and judging it
 CHARACTERS = 5  # are compiled for one unit
-SIFTING, CONFIRMING = 3_000, 100_000  # the most lines in one run of an edit
+SIFTING, CONFIRMING = 5_000, 200_000  # the most work in one run of an edit
 EDITED = "<edited>"
 
 
@@ -105,7 +105,12 @@ class Search:
                 raise _Exhausted
             return on_line
 
-        sys.settrace(lambda frame, *_: on_line if frame.f_code.co_filename in files else None)
+        def on_call(frame: FrameType, *_: object) -> Any:
+            nonlocal count
+            count += 1
+            return on_line if frame.f_code.co_filename in files else None
+
+        sys.settrace(on_call)
         try:
             return observe(find(self.module, self.function), self.module, run)
         except BaseException:

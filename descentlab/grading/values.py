@@ -46,6 +46,8 @@ def nudges(value: Any) -> list[Any]:
     if isinstance(value, bool) or not isinstance(value, int | float | list):
         return []
     array = np.array(value)
+    if not array.any():  # it may be that nothing else is ever given
+        return []
     if array.dtype.kind == "f":
         ramp = np.linspace(1.3, 1.9, array.size).reshape(array.shape)
         others = [array * ramp + 0.1, np.roll(array, 1)]
