@@ -172,6 +172,10 @@ def test_a_sheet_that_cannot_be_trusted_is_refused(sheet, old, new, words):
 
 
 def test_a_sheet_that_is_opened_or_edited_meanwhile_loses_nothing(sheet):
+    sheet.chmod(0o444)
+    with pytest.raises(InputError, match="read-only"):
+        enter(sheet, ONE)
+    sheet.chmod(0o644)
     marks = Marks(sheet, ASSIGNMENT, ASSIGNMENT.select())
     sheet.with_name(".~lock.marks.csv#").touch()
     with pytest.raises(InputError, match="locked"):

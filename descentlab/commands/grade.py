@@ -16,7 +16,13 @@ from descentlab.classroom.download import Download
 from descentlab.classroom.feedback import Feedback
 from descentlab.classroom.gradebook import Gradebook
 from descentlab.classroom.marks import Marks
-from descentlab.classroom.submission import Submission, read_items, read_own, read_present, some
+from descentlab.classroom.submission import (
+    Submission,
+    read_own,
+    read_present,
+    read_submission,
+    some,
+)
 from descentlab.classroom.summary import Summary
 from descentlab.course.model import Question
 from descentlab.course.reference import Reference, open_reference
@@ -64,7 +70,7 @@ def run(args: Namespace) -> int:
     elif seed is None and args.files:
         seed = 1 + secrets.randbelow(10**9)  # 0 gave the cases that students have
     if download.is_one and not outputs:
-        submission = read_items(download.students[0].items, assignment)
+        submission = read_submission(paths[0], assignment)
         return _grade_one(args, reference, questions, paths[0], submission, seed)
     if args.debug:
         raise InputError(f"--debug takes one submission, but there are {len(download.students)}.")
