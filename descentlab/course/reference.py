@@ -75,8 +75,7 @@ class Reference:
         """Sentences or numbers that would give a written answer away."""
         raise NotImplementedError
 
-    def dataset(self, question: Question, **reading: Any) -> Dataset:
-        """The question's own data. `reading` adds to the keywords that it is loaded with."""
+    def dataset(self, question: Question) -> Dataset:
         raise NotImplementedError
 
     def usable(self, data: Dataset) -> Dataset:
@@ -119,11 +118,11 @@ class Computed(Reference):
     def explanation(self, explain: Callable[[], list[Told]]) -> list[Told]:
         return explain()
 
-    def dataset(self, question: Question, **reading: Any) -> Dataset:
+    def dataset(self, question: Question) -> Dataset:
         source: Any = question.section.data
         if source not in BUNDLED:
             source = (self.folder or loader.OURS) / source
-        return load_dataset(source, **question.section.reading | reading)
+        return load_dataset(source, **question.section.reading)
 
     def usable(self, data: Dataset) -> Dataset:
         return data
@@ -138,7 +137,8 @@ class Computed(Reference):
         }
         for question in self.assignment.questions.values():
             if name := _prepared(question):
-                files[name] = _npz(_densified(self.dataset(question)))
+                data = _densified(self.dataset(question))
+                files[name] = _npz({**data, "name": data.name})
         return files
 
 
@@ -177,11 +177,11 @@ class Recorded(Reference):
     def explanation(self, explain: Callable[[], list[Told]]) -> list[Told]:
         return []
 
-    def dataset(self, question: Question, **reading: Any) -> Dataset:
-        name = _prepared(question)
-        data = load_dataset(DATA / name if name else question.section.data, **reading)
-        data.name = question.section.data
-        return data
+    def dataset(self, question: Question) -> Dataset:
+        if not (name := _prepared(question)):
+            return load_dataset(question.section.data)
+        arrays: dict[str, Any] = _read(name, _load_npz)
+        return Dataset(**arrays | {"name": str(arrays["name"])})
 
     def usable(self, data: Dataset) -> Dataset:
         return _densified(data)
