@@ -17,7 +17,7 @@ from descentlab.course.model import Assignment
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "examples" / "projected"
 TOML = """
-title = "Assignment <2>"
+title = "Sparse coding: part <2>"
 
 [questions."2.1.3"]
 passes = 5
@@ -86,11 +86,14 @@ def test_a_student_gets_the_instructor_s_points_data_and_optimum(term, command, 
 
     assert command("report", folder=work).returncode == 0
     page = (work / "report.html").read_text("utf-8")
-    assert "Assignment &lt;2&gt;" in page and "10/11" in page and page.count("<article") == 3
+    assert (
+        "Sparse coding: part &lt;2&gt;" in page and "10/11" in page and page.count("<article") == 3
+    )
 
 
 def test_grading_against_another_assignment_says_so(term, command):
-    assert "Assignment <2>" in command("grade", term[0] / "starter", "-q", "2.2.2").stdout
+    printed = command("grade", term[0] / "starter", "-q", "2.2.2").stdout
+    assert "another assignment" in printed and "<2>" in printed
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,8 @@ def run(args: Namespace) -> int:
     printed: dict[str, Any] = {}
     status, skipped = 0, defaultdict(list)
     work = Work(reference, questions)
+    for note in work.notes:  # first, since one may say why the run will be slow
+        print(wrap(note), file=sys.stderr)
     for question, output in attempt(questions, reference, flags, make, work.hazards):
         number = question.number
         if isinstance(output, Missing) and output.is_unfinished:

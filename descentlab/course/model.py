@@ -103,7 +103,8 @@ class Assignment:
             (q.number, q.points, q.section.data, float(q.section.lammy), q.section.passes)
             for q in self.questions.values()
         ]
-        return f"# {self.title} [descentlab {zlib.crc32(ascii([self.title, terms]).encode()):08x}]"
+        title = re.sub("coding(?=[:=])", "coding ", self.title)  # or it names the file's encoding
+        return f"# {title} [descentlab {zlib.crc32(ascii([self.title, terms]).encode()):08x}]"
 
     def to_json(self) -> bytes:
         """Everything but the experiments, so that reading it runs no student's code."""

@@ -84,7 +84,8 @@ def handout(assignment: Assignment) -> str:
     questions, rows = assignment.select(), []
     for question in questions:
         for hole in question.holes:
-            rows.append(f"| {question.number} | `{hole.name}` | `{hole.file}` | {hole.points:g} |")
+            name = hole.name.replace(hole.function, f"`{hole.function}`")
+            rows.append(f"| {question.number} | {name} | `{hole.file}` | {hole.points:g} |")
         if question.written:
             points = f"{question.written_points:g}"
             rows.append(f"| {question.number} | {question.written} | `{ANSWERS}` | {points} |")
