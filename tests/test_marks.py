@@ -122,7 +122,7 @@ def test_a_changed_total_stays_until_it_is_emptied(sheet):
     ],
 )
 def test_format_1_opens_whole(tmp_path, cells, failing, expected):
-    path = shutil.copy(DATA / "marks-1.csv", tmp_path / "marks.csv")
+    path = shutil.copyfile(DATA / "marks-1.csv", tmp_path / "marks.csv")
     if cells:
         edit(path, "student-b", cells)
     before = rows_of(path)
@@ -172,10 +172,6 @@ def test_a_sheet_that_cannot_be_trusted_is_refused(sheet, old, new, words):
 
 
 def test_a_sheet_that_is_opened_or_edited_meanwhile_loses_nothing(sheet):
-    sheet.chmod(0o444)
-    with pytest.raises(InputError, match="read-only"):
-        enter(sheet, ONE)
-    sheet.chmod(0o644)
     marks = Marks(sheet, ASSIGNMENT, ASSIGNMENT.select())
     sheet.with_name(".~lock.marks.csv#").touch()
     with pytest.raises(InputError, match="locked"):

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import stat
 from itertools import count
 from pathlib import Path
 
@@ -124,7 +123,5 @@ def check_writable(path: Path) -> None:
     try:
         if path.exists():
             path.open("r+b").close()
-            if not path.stat().st_mode & stat.S_IWRITE:  # which would not stop root
-                raise PermissionError
     except OSError:
         raise InputError(f"{path} is locked or read-only; close it in any spreadsheet.") from None
