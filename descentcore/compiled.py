@@ -26,18 +26,6 @@ def borrowing(function: Function) -> Function:
     return function
 
 
-BORROWERS: set[Callable[..., Any]] = set()
-
-
-def borrowing(function: Function) -> Function:
-    """Marks a helper of compiled loops that makes and keeps no array.
-
-    It is compiled without counting references to its arguments, which can cost more than it does.
-    """
-    BORROWERS.add(function)
-    return function
-
-
 def can_compile() -> bool:
     """Whether numba is installed, works and is not turned off by DESCENTLAB_NUMBA=0."""
     return HAS_SOLUTION and os.environ.get("DESCENTLAB_NUMBA") != "0" and _numba_works()
