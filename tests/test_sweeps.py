@@ -161,16 +161,12 @@ def test_a_command_replaces_only_its_own_output_for_the_same_input(cli, start):
     assert written("train.npz")[1] != first[1] and first[1].read_text() == "my own notes"
 
 
-def test_to_csv_replaces_only_the_same_comparison(tmp_path):
+def test_to_csv_replaces_the_file_that_it_is_given(tmp_path):
     path = tmp_path / "a.csv"
-    path.touch()
-    ridge().to_csv(path)
-    ridge().to_csv(path)
-    with pytest.raises(InputError, match="overwrite=True"):
-        ridge(lammy=2).to_csv(path)
-    assert read_curves(path)[0].about["lammy"] == 1
-    ridge(lammy=2).to_csv(path, overwrite=True)
-    assert read_curves(path)[0].about["lammy"] == 2
+    for lammy in 1, 2:
+        ridge(lammy=lammy).to_csv(path)
+        assert read_curves(path)[0].about["lammy"] == lammy
+    assert list(tmp_path.iterdir()) == [path]
 
 
 @settings(max_examples=15)

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from descentcore.errors import InputError
 from descentlab import files
 from descentlab.racing.curve import MEASURES, Curve, Run
 from descentlab.racing.drawing import draw
@@ -101,16 +100,9 @@ class Comparison:
     def csv(self) -> bytes:
         return curves_file(self._labelled, self.mark)
 
-    def to_csv(self, path: str | Path, overwrite: bool = False) -> None:
-        """Write the curves. A file is replaced only if it came from the same comparison."""
-        path = Path(path)
-        is_empty = path.is_file() and not path.stat().st_size
-        if not (overwrite or is_empty or files.is_free(path, self.mark)):
-            raise InputError(
-                f"{path} exists and is not from this comparison; name a new file, or pass"
-                " overwrite=True."
-            )
-        files.write(path, self.csv())
+    def to_csv(self, path: str | Path) -> None:
+        """Write the curves, in place of any file of that name."""
+        files.write(Path(path), self.csv())
 
     def summary(self) -> dict[str, Any]:
         """Where each solver ended on its first seed, ready for JSON."""
