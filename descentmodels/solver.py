@@ -51,7 +51,10 @@ class Solver(NamedTuple):
 
     def plain(self) -> "Solver":
         """In the notes' form, as a student writes it, where it would run in its tuned one."""
-        return self.using(tuned=False) if self.keywords.get("tuned") else self
+        if not isinstance(self.steps, partial):
+            return self
+        keywords = {name: value for name, value in self.keywords.items() if name != "tuned"}
+        return self._replace(steps=partial(self.steps.func, *self.steps.args, **keywords))
 
     def first_step(self, problem: Problem) -> Any:
         """The size, or a size for each coordinate. None if it has no `usual_step`."""

@@ -52,15 +52,17 @@ def _ordered(steps: Steps) -> Steps:
     return _tuned(lambda problem, w, _, **settings: steps(problem, w, **settings))
 
 
-def _sgd(*args: Any, tuned: bool, **settings: Any) -> Iterator[Step]:
+def _sgd(*args: Any, **settings: Any) -> Iterator[Step]:
     """The notes' SGD, unless a setting takes it beyond them."""
     if settings.keys() & {"batch", "momentum"}:
+        settings.pop("tuned", None)  # it has only one form
         return nb.minibatch_steps(*args, **settings)
-    return sg.sgd_steps(*args, tuned=tuned, **settings)
+    return sg.sgd_steps(*args, **settings)
 
 
 def _tuned(steps: Steps, **keywords: Any) -> Steps:
-    return partial(steps, tuned=True, **keywords)
+    """In its tuned form, where that is shipped."""
+    return partial(steps, tuned=True, **keywords) if HAS_SOLUTION else partial(steps, **keywords)
 
 
 # The step sizes that the setting `step` multiplies.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -38,9 +39,9 @@ DRAWS = 200_000  # enough to see a probability of 1e-4
 MAX_GREEDY_WORK = 5e9  # entries of X read by a greedy run of d updates a pass
 
 
-def greedy_for_free(problem: Problem, w: Array, _: object, step: float = 1.0) -> Iterator[Step]:
+def greedy_for_free(problem: Problem, w: Array, _: object, **settings: Any) -> Iterator[Step]:
     """The greedy rule, charged only for its updates: d of them to a pass, like the others."""
-    for iterate in islice(cd.greedy_steps(problem, w, step=step), 0, None, len(w)):
+    for iterate in islice(cd.greedy_steps(problem, w, **settings), 0, None, len(w)):
         yield iterate._replace(passes=iterate.passes / len(w))
 
 
