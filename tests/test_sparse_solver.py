@@ -1,0 +1,127 @@
+"""The L1 and group L1 side of `auto`, judged by optimality conditions and by scikit-learn."""
+
+import numpy as np
+import pytest
+from hard_problems import fit_quietly, loss_and_slopes, objective
+from hard_problems import optimality_residual as residual
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import optimize, sparse
+from sklearn.linear_model import LassoLars
+
+from autoSolver.groups import shrink
+from linearModels import leastSquaresL1, logRegL1
+from softmaxClassifier import softmaxClassifierGL1, softmaxClassifierL1
+
+PARTITIONS = {
+    "pairs of rows": lambda d, k: np.arange(d * k).reshape(d, k) // (2 * k),
+    "columns": lambda d, k: np.tile(np.arange(k), (d, 1)),
+    "one group": lambda d, k: np.zeros((d, k), int),
+    "single weights, backwards": lambda d, k: -np.arange(d * k).reshape(d, k),
+    "scattered": lambda d, k: np.random.default_rng(0).integers(d * k // 3, size=(d, k)),
+}
+
+
+def words(n, d, shares, seed=0):
+    """Counts of Zipf words, and classes of these sizes, each with some words of its own."""
+    rng = np.random.default_rng(seed)
+    y = rng.choice(len(shares), n, p=np.divide(shares, sum(shares)))
+    ranks = np.arange(1, d + 1)
+    columns = rng.choice(d, (n, 10), p=1 / ranks / np.sum(1 / ranks))
+    columns[:, 0] = np.where(rng.random(n) < 0.6, d - 1 - y - 10 * rng.integers(5, size=n), 0)
+    rows = np.arange(n).repeat(10)
+    return sparse.csr_array((np.ones(10 * n), (rows, columns.ravel())), shape=(n, d)), y
+
+
+@pytest.mark.parametrize("partition", PARTITIONS)
+@pytest.mark.parametrize("form", ["small", "small, no bias", "sparse", "dense", "without numba"])
+def test_any_partition_of_the_weights_reaches_the_optimum(partition, form, monkeypatch):
+    class Grouped(softmaxClassifierGL1):
+        def groups(self, d, k):
+            return PARTITIONS[partition](d, k)
+
+    if form == "without numba":
+        monkeypatch.setenv("DESCENTLAB_NUMBA", "0")
+    X, y = words(1500, 300, [5, 3, 1])
+    X = X[:, :15] if "small" in form else X
+    X = X @ sparse.diags(np.random.default_rng(0).lognormal(size=X.shape[1]))
+    model = Grouped(bias="no bias" not in form, tol=1e-9)
+    model.fit(X.toarray() if form == "dense" else X, y)
+    slopes = loss_and_slopes("softmax", X @ model.W + model.b, y)[1]
+    gradient, labels = X.T @ slopes, model.groups(*model.W.shape)
+    assert model.result.converged and model.W.any()
+    for label in np.unique(labels):
+        w, g = model.W[labels == label], gradient[labels == label]
+        if w.any():
+            np.testing.assert_allclose(g, -w / np.linalg.norm(w), atol=1e-2)
+        else:
+            assert np.linalg.norm(g) <= 1 + 1e-2
+
+
+@given(st.integers(0, 10**6))
+def test_a_group_step_minimises_its_model(seed):
+    rng = np.random.default_rng(seed)
+    size = int(rng.integers(1, 5))
+    aim, L, lammy = rng.normal(size=size), rng.lognormal(0, 2, size), rng.uniform(0.1, 2)
+
+    def model(v):
+        return L @ v**2 / 2 - aim @ v + lammy * np.linalg.norm(v)
+
+    v = aim.copy()
+    shrink(v, L, 0, size, lammy)
+    assert model(v) <= optimize.minimize(model, aim / L, method="Powell").fun + 1e-9
+    assert v.any() == (np.linalg.norm(aim) > lammy)
+
+
+@pytest.mark.parametrize("kind", [softmaxClassifierL1, softmaxClassifierGL1, logRegL1])
+@pytest.mark.parametrize("seed", range(2))
+def test_rare_classes_take_few_steps(kind, seed):
+    shares = [300, 1] if kind is logRegL1 else [200, 100, 10, 2, 1, 1]
+    X, y = words(6000, 3000, shares, seed)
+    model = kind(0.3).fit(X, y)
+    assert model.result.converged and len(model.result.trace.f) < 20
+
+
+@pytest.mark.parametrize("bias", [False, True])
+def test_nearly_repeated_words_do_not_slow_the_sweeps(bias):
+    X, y = words(4000, 1500, [1, 1])
+    twins = X[:, 20:50].toarray() * np.random.default_rng(0).uniform(0.98, 1.02, (4000, 30))
+    X = sparse.hstack([X, sparse.csr_array(twins)], "csr")
+    model = logRegL1(0.3, bias=bias).fit(X, y)
+    assert model.result.converged and residual(model, X.toarray(), y) < 1e-3
+    assert model.result.passes < 300
+
+
+def table(seed, n=400, levels=130):
+    """Raw columns, one of them constant, beside a full set of dummies."""
+    rng = np.random.default_rng(seed)
+    raw = rng.normal([0, 2000, 7, 5e4], [1, 10, 0, 2e4], (n, 4))
+    X = np.c_[raw, np.eye(levels)[rng.integers(levels, size=n)]]
+    return X, X @ (rng.normal(size=X.shape[1]) / (X.std(axis=0) + 0.5)) + rng.normal(size=n)
+
+
+@pytest.mark.parametrize("stored", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("bias", [False, True])
+def test_every_gap_on_a_tall_path_bounds_the_true_error(stored, bias):
+    X, y = table(0)
+    for model in leastSquaresL1(bias=bias).path(stored(X), y, np.geomspace(1e8, 0.1, 12)):
+        peer = LassoLars(model.lammy / len(y), fit_intercept=bias).fit(X, y)
+        f = objective(model, X, y, model.w, model.b)[0]
+        best = objective(model, X, y, peer.coef_, peer.intercept_)[0]
+        assert model.result.converged and f - best <= model.result.gap
+        assert model.result.f == pytest.approx(f, abs=model.result.gap)
+
+
+@given(st.integers(0, 10**6), st.floats(1e-3, 0.9))
+def test_a_loose_gap_from_the_gram_matrix_is_still_a_bound(seed, tol):
+    X, y = table(seed, 60, 12)
+    loose, tight = (fit_quietly(leastSquaresL1(), X, y, tol=t) for t in (tol, 1e-9))
+    errors = [objective(fit, X, y, fit.w, fit.b)[0] for fit in (loose, tight)]
+    assert errors[0] - errors[1] <= loose.result.gap
+
+
+def test_a_column_in_huge_units_is_certified():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(100, 20)) * np.geomspace(1, 1e10, 20)
+    y = np.log(X[:, -3:]).sum(axis=1) + rng.normal(size=100)
+    assert logRegL1().fit(X, y > np.median(y)).result.converged
