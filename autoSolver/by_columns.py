@@ -83,7 +83,7 @@ class ByColumns:
             pace = totals[-1] / totals[-2] if sweeps > 1 else 1.0
             self.missed = miss * min(1, pace) ** 0.5  # each gradient was met before its own step
             cut = (totals[-1] / totals[0]) ** 0.5 if moved.any() else 0.0
-            if goal.is_met(cut, self.missed, sum(totals)) or self.work > self.budget:
+            if self._is_done(goal, cut, sum(totals)) or self.work > self.budget:
                 return
             if sweeps > 1:
                 restless = FADING * restless + moved / totals[-1]
@@ -93,6 +93,14 @@ class ByColumns:
                 block, due = self._pick_block(restless, moved) or block, 2 * sweeps
             if block:
                 self._solve(block)
+
+    def _is_done(self, goal: Goal, cut: float, gained: float) -> bool:
+        """A last step checks its miss, as that costs far less than a certificate that fails."""
+        if goal.is_met(cut, self.missed, gained) and gained <= goal.small_gain:
+            g = self.g + self.H.slopes(np.arange(len(self.g)))
+            self.missed = max(0.0, self.groups.norms(g).max() / self.groups.lammies[0] - 1)
+            self.work += self.H.lengths.sum()
+        return goal.is_met(cut, self.missed, gained)
 
     @cached_property
     def metric(self) -> Array:

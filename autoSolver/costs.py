@@ -7,8 +7,8 @@ from typing import Any
 
 from descentcore.problem import Data
 
-DENSE_READ = 1 / 4  # vector instructions
-MULTIPLY_ADD = 1 / 20  # inside a matrix product
+DENSE_READ = 1 / 3  # vector instructions
+MULTIPLY_ADD = 1 / 30  # inside a matrix product
 COPY = 3  # gathering, scaling and storing an entry
 CALLS = 100_000  # the numpy calls around a sweep, or around a factorisation
 SOLVES = 1  # the factorisations in a usual direct solve, at half a product's speed

@@ -24,8 +24,8 @@ MOST_DAMPING = 0.3  # an example that the model gets wrong asks its score to mov
 NEAR = 0.9  # a gradient under this share of λ is unlikely to reach λ in one step
 FIRST_SPARSE_SET = 3000  # sparse columns cost only their non-zeros, so many may enter at once
 ROUGH_CUT = 0.1  # a step gains one digit while the working set and the model are still changing
-SETTLED = 0.01  # when fewer groups than this share of those in use were left out, the set is final
 LAST_GAIN = 1e-5  # over a step that gains this share of F, the model is good to six digits
+LAST_EXACT_GAIN = 5e-3  # for least squares only the working set can be wrong, and seldom is by then
 TIE = 1e-12  # at λ_max, rounding alone may put a gradient this far past λ
 STRICTER = 100  # if a gap that we aimed for is not enough, the next aim is this much smaller
 
@@ -40,8 +40,8 @@ class Move(NamedTuple):
 
 
 def prox_newton_steps(problem: Problem, w: Array, passes: float) -> Iterator[Step]:
-    data, k = problem.data, w.size // len(w)
-    groups, forms, progress = Groups.of(problem), Forms(data, k), Progress(problem)
+    data = problem.data
+    groups, forms, progress = Groups.of(problem), Forms(problem), Progress(problem)
     last, working, aim = Move(point_at(problem, w)), np.zeros(len(groups.sizes), bool), FINAL_GAP
     while True:
         at, passes = last.to, passes + 1
@@ -50,13 +50,12 @@ def prox_newton_steps(problem: Problem, w: Array, passes: float) -> Iterator[Ste
         used = (groups.norms(groups.listed(at.w.ravel())) > 0) | (groups.lammies == 0)
         left_out = pull[(pull > problem.lammy) & ~(used | working)]
         guess = _likely_gap(problem, last, left_out)
-        inner_passes = costs.in_passes(data, forms.work, k)
+        inner_passes = costs.in_passes(data, forms.work, forms.k)
         yield Step(at.w, at.f, passes + inner_passes, guess=guess, dual=last.dual)
 
         if guess <= aim * at.f:
             aim = max(aim / STRICTER, EPS)
-        settled = len(left_out) <= SETTLED * np.count_nonzero(used)
-        goal = _final_goal(problem, at, aim) if settled else Goal(ROUGH_CUT)
+        goal = _goal(problem, at, aim)
         working = _working_set(problem, groups, at, pull, used)
         last = _move(problem, last, groups.take(working), gradient, goal, forms)
         if progress.stalled(at, last.to, last.gain * at.f):
@@ -69,7 +68,7 @@ def _likely_gap(problem: Problem, last: Move, left_out: Array) -> float:
     """The certificate shrinks the model's dual point by its worst miss, in the set or left out."""
     f, penalty = last.to.f, problem.penalty.value(last.to.w)
     miss = float(left_out.max(initial=problem.lammy)) / problem.lammy - 1
-    if last.dual is None:  # at the start, only weights that are all zero may be optimal already
+    if last.miss == np.inf:  # at the start, only weights that are all zero may be optimal already
         return np.inf if penalty or miss > TIE else 0.0
     miss = max(miss, last.miss)
     model_error = 0 if isinstance(problem.loss, Squares) else last.gain**1.5  # the cubic term
@@ -95,10 +94,10 @@ def _working_set(problem: Problem, groups: Groups, at: Point, pull: Array, used:
     return chosen
 
 
-def _final_goal(problem: Problem, at: Point, aim: float) -> Goal:
-    """The digits for a relative gap of `aim`, unless the step shows that the model will change."""
-    miss = aim * at.f / (problem.penalty.value(at.w) + TINY)
-    return Goal(ROUGH_CUT, miss, np.inf if isinstance(problem.loss, Squares) else LAST_GAIN * at.f)
+def _goal(problem: Problem, at: Point, aim: float) -> Goal:
+    """The digits for a relative gap of `aim`, unless the step's gain shows that more must follow."""
+    gain = LAST_EXACT_GAIN if isinstance(problem.loss, Squares) else LAST_GAIN
+    return Goal(ROUGH_CUT, aim * at.f / (problem.penalty.value(at.w) + TINY), gain * at.f)
 
 
 def _move(
@@ -118,5 +117,9 @@ def _move(
     move, step = end - start, np.zeros(at.w.shape)
     step.ravel()[groups.entries] = move
     predicted = min(0.0, dot(g, move) + groups.growth(start, move))
+    gain = -predicted / (at.f or 1)
+    if isinstance(problem.loss, Squares) and miss <= goal.miss and not forms.careful:
+        # The new slopes are the model's, so the certificate and a path's next fit reuse our products.
+        return Move(search(problem, at, step, None, predicted), gain, miss)
     to = search(problem, at, step, change, predicted)
-    return Move(to, -predicted / (at.f or 1), miss, at.slopes + curvature.times(change))
+    return Move(to, gain, miss, at.slopes + curvature.times(change))

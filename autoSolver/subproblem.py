@@ -15,7 +15,7 @@ from descentcore.arrays import TINY, Array, length
 from descentcore.losses import Curvature
 from descentcore.problem import Data
 
-FINAL_GAP = 5e-7  # half the default tol; a stricter one takes further steps
+FINAL_GAP = 8e-7  # just under the default tol; a stricter one takes further steps
 MOST_ROUNDS = 30  # of exploring and polishing; the next outer step carries on from there
 HALVINGS = 0.5 ** np.arange(3)  # the sizes tried for a step that carries groups through zero
 BACKTRACKS = 0.25 ** np.arange(6)  # and for one that does not, as the norms' curvature changes
