@@ -34,10 +34,14 @@ class Groups:
         lammies[len(sizes) - biases :] = 0
         return cls(entries, sizes, lammies)
 
+    @classmethod
+    def of_singles(cls, lammies: Array) -> "Groups":
+        return cls(np.arange(len(lammies)), np.ones(len(lammies), int), lammies)
+
     @cached_property
     def starts(self) -> Array:
         """Where each group begins, and where the last one ends."""
-        return np.append(0, self.sizes.cumsum())
+        return np.arange(len(self.sizes) + 1) if self.singles else np.append(0, self.sizes.cumsum())
 
     @cached_property
     def pairs(self) -> tuple[Array, Array]:

@@ -11,13 +11,16 @@ from autoSolver.groups import Groups
 from autoSolver.kernels import FastHessian
 from autoSolver.subproblem import FINAL_GAP, Goal
 from descentcore.arrays import EPS, TINY, Array
+from descentcore.compiled import can_compile, compiled
 from descentcore.driver import Step
 from descentcore.hessian import DIRECT_LIMIT
-from descentcore.losses import Squares
+from descentcore.losses import Curvature, Squares
 from descentcore.problem import Data, Problem
 from proxGrad import L1
 
 FIT_PASSES, PATH_PASSES = 60, 1000  # about what a working set costs, in readings of X
+SAMPLE = 31  # rows that show each column's usual value
+UNUSUAL = 0.1  # with fewer entries than this share, a sparse product is the faster
 SUMS = 4  # an entry of the gradient adds up this many sums over the rows, each with its rounding
 
 
@@ -38,12 +41,12 @@ class Quadratic:
         data, d, self.y = problem.data, problem.data.d, problem.y
         self.mean = problem.loss.best_constant(self.y) if data.bias else 0.0
         self.at_zero, slopes = problem.loss.evaluate(np.full(data.n, self.mean), self.y)
-        gram = FastHessian(data, problem.loss.second_derivative(slopes, self.y)).matrix()
-        self.H, self.c, self.means = gram[:d, :d], data.gradient(slopes), np.zeros(d)
+        gram, self.c, self.means = _moments(data, slopes)
+        self.H = gram[:d, :d]
         if data.bias:
-            self.means = gram[d, :d] / data.n
-            self.H = self.H - np.outer(gram[d, :d], self.means)
-            self.c = self.c[:d] - self.means * self.c[d]
+            means = gram[d, :d] / data.n
+            self.H = self.H - np.outer(gram[d, :d], means)
+            self.c, self.means = self.c[:d] - means * self.c[d], self.means + means
         self.norms = np.sqrt(gram.diagonal()[:d])
         self.rounding = SUMS * EPS * (4 + data.n**0.5)  # of xᵀu, relative to ‖x‖ ‖u‖
         # A column that is constant has only rounding left, perhaps below zero.
@@ -68,6 +71,38 @@ class Quadratic:
         return Step(w, loss + penalty, passes, guess=np.inf, gap=gap)
 
 
+def _moments(data: Data, slopes: Array) -> tuple[Array, Array, Array]:
+    """SᵀS and Sᵀ slopes for S = X - offsets, and the offsets, which the bias absorbs.
+
+    Dummy columns, standardised or not, are sparse once their usual value is taken off.
+    """
+    if data.bias and not data.is_sparse and data.d > FEW:
+        sample = data.X[np.linspace(0, data.n - 1, SAMPLE, dtype=int)]
+        usual = np.median(sample, axis=0)
+        if np.mean(sample != usual) < UNUSUAL and can_compile():
+            lower, c = compiled(_unusual_moments)(data.X, usual, slopes)
+            return lower + np.tril(lower, -1).T, c, usual
+    gram = FastHessian(data, Curvature(np.ones(data.n))).matrix()
+    return gram, data.gradient(slopes), np.zeros(data.d)
+
+
+def _unusual_moments(X: Array, usual: Array, slopes: Array) -> tuple[Array, Array]:
+    n, d = X.shape
+    lower, c = np.zeros((d + 1, d + 1)), np.zeros(d + 1)
+    where, values = np.empty(d + 1, np.uint32), np.empty(d + 1)
+    for i in range(n):
+        count = 0
+        for j in range(d):
+            if X[i, j] != usual[j]:
+                where[count], values[count], count = j, X[i, j] - usual[j], count + 1
+        where[count], values[count] = d, 1.0
+        for a in range(count + 1):
+            c[where[a]] += values[a] * slopes[i]
+            for b in range(a + 1):
+                lower[where[a], where[b]] += values[a] * values[b]
+    return lower, c
+
+
 _known: "WeakKeyDictionary[Data, Quadratic]" = WeakKeyDictionary()
 
 
@@ -78,8 +113,7 @@ def tall_lasso_steps(problem: Problem, w: Array) -> Generator[Step, None, tuple[
     if quadratic is None or quadratic.y is not problem.y:
         quadratic = _known[data] = Quadratic(problem)
         passes += costs.in_passes(data, costs.matrix(data, data.d, data.size))
-    d, v = data.d, w[: data.d]
-    groups = Groups(np.arange(d), np.ones(d, int), np.full(d, problem.lammy))
+    v, groups = w[: data.d], Groups.of_singles(np.full(data.d, problem.lammy))
     inner = ByGram(groups, v, quadratic.H @ v + quadratic.c, quadratic.H)
     if not inner.explore(FINAL_GAP * problem.lammy / (quadratic.norms.max() + TINY)):
         inner.polish(0.0)

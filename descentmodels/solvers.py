@@ -173,9 +173,9 @@ SOLVERS = {solver.name: solver for solver in _NOTES + NEIGHBOURS}
 
 def find_solver(name: str, problem: Problem) -> Solver:
     """The named solver, if it can handle the problem."""
-    able = [known for known, solver in SOLVERS.items() if solver.fits(problem)]
-    if name in able:
+    if name in list(SOLVERS) and SOLVERS[name].fits(problem):
         return SOLVERS[name]
+    able = [known for known, solver in SOLVERS.items() if solver.fits(problem)]
     if name in list(SOLVERS):
         why = f"{name} cannot handle {SOLVERS[name].cannot_handle(problem)}"
     else:
