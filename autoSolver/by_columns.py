@@ -6,7 +6,6 @@ it. The other lies in a few nearly dependent columns, such as "kung" and "kung f
 solve on the groups that keep moving removes that.
 """
 
-from collections import deque
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,14 +15,16 @@ from autoSolver import costs
 from autoSolver.by_matrix import ByGram
 from autoSolver.column_hessian import ColumnHessian
 from autoSolver.groups import Groups
-from autoSolver.subproblem import HALVINGS, Goal, Selection
+from autoSolver.subproblem import HALVINGS, Goal
 from descentcore.algebra import damped_solver
 from descentcore.arrays import TINY, Array
 from descentcore.losses import Curvature
+from descentcore.problem import Data
 
 MOST_SWEEPS = 256  # the next outer step carries on from there
 SLOW = 0.25  # help pays once a sweep's squared movement is over this share of the last one's
 REMEMBERED = 4  # the moves that an extrapolation combines
+AT_ONCE = 16_384  # numbers of each move that it handles together, within the cache
 FADING = 0.8  # a group's past movement counts this much less with each sweep
 FIRST_BLOCK = 3  # sweeps before the slow groups stand out; they are picked again as these double
 LARGEST_BLOCK = 128  # weights
@@ -50,18 +51,22 @@ class ByColumns:
         groups: Groups,
         v: Array,
         g: Array,
-        selection: Selection,
+        data: Data,
         curvature: Curvature,
         budget: float,
     ) -> None:
         self.groups, self.v, self.budget = groups.take(groups.lammies > 0), v.copy(), budget
         size = len(self.groups.entries)
         self.weights, self.g = self.v[:size], g[:size]
-        self.H = ColumnHessian(selection, curvature, g[size:])
+        self.H = ColumnHessian(data, groups.entries, curvature, g[size:])
         self.work, self.missed = float(self.H.lengths.sum()), 0.0
 
     def miss(self) -> float:
         return self.missed
+
+    def scores(self, move: Array) -> Array:
+        U = self.H.scores(move)
+        return U.T if len(U) > 1 else U[0]
 
     def minimise(self, goal: Goal) -> None:
         if len(self.weights):
@@ -70,13 +75,17 @@ class ByColumns:
 
     def _descend(self, goal: Goal) -> None:
         rng, order = np.random.default_rng(0), np.arange(len(self.groups.sizes))
-        earlier: deque[tuple[Array, Array]] = deque(maxlen=REMEMBERED)
+        earlier = (
+            np.empty((REMEMBERED, len(self.weights))),
+            np.empty((REMEMBERED, len(self.H.memory))),
+        )
         totals: list[float] = []
         block, due, restless = None, FIRST_BLOCK, np.zeros(len(order))
         for sweeps in range(1, MOST_SWEEPS + 1):
             if not self.H.biases:  # nothing removes the shared direction, so fresh orders must
                 rng.shuffle(order)
-            earlier.append((self.weights.copy(), self.H.memory.copy()))
+            for kept, now in zip(earlier, (self.weights, self.H.memory), strict=True):
+                kept[(sweeps - 1) % REMEMBERED] = now
             moved, miss = self.H.sweep(self.groups, self.weights, self.g, self.metric, order)
             self.work += 2 * self.H.lengths.sum() + costs.CALLS
             totals.append(float(moved.sum()) + TINY)
@@ -88,7 +97,7 @@ class ByColumns:
             if sweeps > 1:
                 restless = FADING * restless + moved / totals[-1]
             if pace > SLOW and sweeps % 2 == 0:
-                self._extrapolate(earlier)
+                self._extrapolate(*(kept[:sweeps] for kept in earlier))
             if pace > SLOW and sweeps >= due:
                 block, due = self._pick_block(restless, moved) or block, 2 * sweeps
             if block:
@@ -113,21 +122,24 @@ class ByColumns:
         coupled = np.minimum(groups.sizes, CLASS_COUPLING * groups.sums(new_feature.astype(int)))
         return self.H.diagonal * groups.spread(coupled)
 
-    def _extrapolate(self, earlier: deque[tuple[Array, Array]]) -> None:
+    def _extrapolate(self, earlier: Array, memories: Array) -> None:
         """Minimise along the moves since each earlier point, as if the penalty were linear."""
         groups, v, memory = self.groups, self.weights, self.H.memory
-        moves, changes = np.empty((len(earlier), len(v))), np.empty((len(earlier), len(memory)))
-        for i, (v_before, memory_before) in enumerate(earlier):
-            np.subtract(v, v_before, out=moves[i])
-            np.subtract(memory, memory_before, out=changes[i])
-        weighted = changes * self.H.memory_weights
-        H, g = weighted @ changes.T, moves @ self.g + weighted @ memory
+        moves = v - earlier
+        H, g = np.zeros((len(moves), len(moves))), moves @ self.g
+        for start in range(0, len(memory), AT_ONCE):
+            part = slice(start, start + AT_ONCE)
+            changes = memory[part] - memories[:, part]
+            weighted = changes * self.H.memory_weights[part]
+            H += weighted @ changes.T
+            g += weighted @ memory[part]
         best = -damped_solver(H.copy())(g + moves @ groups.units(v) * groups.lammies[0])
         for mix in np.outer(HALVINGS, best):
             move = mix @ moves
             if mix @ (g + H @ mix / 2) + groups.growth(v, move) < 0:
                 v += move
-                memory += mix @ changes
+                memory *= 1 + mix.sum()
+                memory -= mix @ memories
                 return
 
     def _pick_block(self, restless: Array, moved: Array) -> Block | None:

@@ -1,6 +1,7 @@
 """The inner problem through products with X: what a large one needs where nothing is compiled."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from descentcore.algebra import conjugate_gradient
 from descentcore.arrays import TINY, Array, length
 from descentcore.hessian import Hessian
 from descentcore.losses import Curvature
+from descentcore.problem import Data
 
 EXPLORING_STEPS = 20
 POLISHING_STEPS = 100
@@ -22,8 +24,10 @@ class ByProducts(Subproblem):
     """Accelerated proximal gradient, then conjugate gradients."""
 
     def __init__(
-        self, groups: Groups, v: Array, g: Array, selection: Selection, curvature: Curvature
+        self, groups: Groups, v: Array, g: Array, data: Data, curvature: Curvature
     ) -> None:
+        selection = Selection.of(data, groups.entries, curvature.diagonal.size // data.n)
+        self.scores = partial(selection.scores, curvature=curvature)
         hessian, self.entries = Hessian(selection.data, curvature), selection.entries
         super().__init__(groups, v, g, hessian.diagonal().ravel()[self.entries])
         self.hessian = hessian.single()

@@ -14,7 +14,7 @@ import numpy as np
 
 from autoSolver import costs
 from autoSolver.groups import Groups, shrink
-from autoSolver.subproblem import FLAT, Selection
+from autoSolver.subproblem import FLAT
 from descentcore.arrays import TINY, Array
 from descentcore.compiled import borrowing, compiled
 from descentcore.losses import Curvature
@@ -22,6 +22,7 @@ from descentcore.primitives import by_columns
 from descentcore.problem import Data
 from descentcore.threads import in_parallel, spans
 
+ROWS_AT_ONCE = 512  # of a dense X, to be transposed while they are in the cache
 CANCELLED = 1e-12  # a curvature under this share of its own terms is rounding
 
 
@@ -41,17 +42,18 @@ class State(NamedTuple):
 
 
 class ColumnHessian:
-    """The selection's last entries are biases, whose gradient is `bias_gradient`."""
+    """The last of the `entries` are biases, whose gradient is `bias_gradient`."""
 
-    def __init__(self, selection: Selection, curvature: Curvature, bias_gradient: Array) -> None:
-        data, D = selection.data, _by_class(curvature.diagonal)
+    def __init__(
+        self, data: Data, entries: Array, curvature: Curvature, bias_gradient: Array
+    ) -> None:
+        D = _by_class(curvature.diagonal)
         P = D if curvature.P is None else _by_class(curvature.P)
         self.biases = len(bias_gradient)
-        size = len(selection.entries) - self.biases
-        features, classes = np.divmod(selection.entries, len(P))
+        size = len(entries) - self.biases
+        features, classes = np.divmod(entries, len(P))
         self.features, biases = features[:size], classes[size:]
-        values, self.rows, starts = _stored_by_column(data)
-        first, last = starts[self.features], starts[self.features + 1]
+        values, self.rows, first, last = _stored_by_column(data, self.features)
         self.lengths = costs.reading(data, (last - first).astype(float))
 
         A = Columns(values, first, last, classes, P, np.empty((size, self.biases)))
@@ -100,6 +102,14 @@ class ColumnHessian:
         np.fill_diagonal(H, np.maximum(H.diagonal(), self.diagonal[entries]))
         return H
 
+    def scores(self, moves: Array) -> Array:
+        """The change in the scores, a row per class, if the weights and biases make these moves."""
+        U, size = np.zeros(self.A.P.shape), len(self.features)
+        plain, state = self.A._replace(P=np.ones(U.shape)), State(U, np.zeros(0), np.zeros(0))
+        compiled(_pushes)(plain, self.rows, state, np.arange(size), moves)
+        U[self.A.classes[size:]] += moves[size:, None]
+        return U
+
     def bias_step(self) -> Array:
         return -self.state.b @ self.whitening
 
@@ -109,12 +119,17 @@ def _by_class(values: Array) -> Array:
     return np.ascontiguousarray(values.T).reshape(-1, len(values))
 
 
-def _stored_by_column(data: Data) -> tuple[Array, Array | None, Array]:
-    """X's values, their rows unless X is dense, and where each column starts."""
+def _stored_by_column(data: Data, features: Array) -> tuple[Array, Array | None, Array, Array]:
+    """Values, their rows unless X is dense, and where each of these columns starts and ends."""
     if data.is_sparse:
-        return by_columns(data.by_column)
-    values = by_columns(data.X).ravel(order="F")
-    return values, None, np.arange(0, data.size + 1, data.n, dtype=np.uint64)
+        values, rows, starts = by_columns(data.by_column)
+        return values, rows, starts[features], starts[features + 1]
+    used, places = np.unique(features, return_inverse=True)
+    values = np.empty((len(used), data.n))
+    for start in range(0, data.n, ROWS_AT_ONCE):
+        values[:, start : start + ROWS_AT_ONCE] = data.X[start : start + ROWS_AT_ONCE, used].T
+    first = (places * data.n).astype(np.uint64)
+    return values.ravel(), None, first, first + np.uint64(data.n)
 
 
 @borrowing

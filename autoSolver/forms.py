@@ -11,7 +11,7 @@ from autoSolver.by_matrix import FEW, ByGram, ByRoot, written_out
 from autoSolver.by_products import ByProducts
 from autoSolver.gram_cache import GramCache
 from autoSolver.groups import Groups
-from autoSolver.subproblem import Goal, Selection, Subproblem
+from autoSolver.subproblem import Goal, Selection
 from descentcore.arrays import Array
 from descentcore.compiled import can_compile
 from descentcore.hessian import DIRECT_LIMIT
@@ -51,34 +51,31 @@ class Forms:
     def minimise(
         self, groups: Groups, v: Array, g: Array, curvature: Curvature, goal: Goal
     ) -> Solved:
-        prices, selection = self._prices(groups), Selection(self.data, groups.entries)
+        prices = self._prices(groups)
         self.careful |= self.work > ROOT_PATIENCE * prices.root
-        inner: Subproblem | ByColumns
-        if self.careful and prices.root < np.inf:
-            selection = selection.alone(self.k)
-            inner = ByRoot(groups, v, g, written_out(selection, curvature, root=True))
-            self.work += prices.root
-        elif self.cache and prices.direct < np.inf:
+        by_root = self.careful and prices.root < np.inf
+        if self.cache and prices.direct < np.inf and not by_root:
             inner = ByGram(groups, v, g, self.cache.matrix(groups.entries))
             inner.minimise(goal)
             self.work += prices.sweep + inner.work
             return Solved(inner.v, self.cache.scores(groups.entries, inner.v - v), inner.miss())
-        elif len(v) <= FEW or prices.direct <= self.sweeps * prices.sweep:
-            selection, goal = selection.alone(self.k), goal._replace(cut=MATRIX_CUT)
-            inner = ByGram(groups, v, g, written_out(selection, curvature, root=False))
-            self.work += prices.matrix
-        elif can_compile():
-            if not self.data.is_sparse:  # sparse columns are read where they lie
-                selection = selection.alone(self.k)
-            inner = ByColumns(groups, v, g, selection, curvature, budget=2 * prices.direct)
+
+        if by_root or len(v) <= FEW or prices.direct <= self.sweeps * prices.sweep:
+            selection = Selection.of(self.data, groups.entries, self.k)
+            H = written_out(selection, curvature, by_root)
+            inner = (ByRoot if by_root else ByGram)(groups, v, g, H)
+            inner.minimise(goal._replace(cut=MATRIX_CUT))
+            self.work += (prices.root if by_root else prices.matrix) + inner.work
+            return Solved(inner.v, selection.scores(inner.v - v, curvature), inner.miss())
+
+        iterating: ByColumns | ByProducts
+        if can_compile():
+            iterating = ByColumns(groups, v, g, self.data, curvature, budget=2 * prices.direct)
         else:
-            selection = selection.alone(self.k)
-            inner = ByProducts(groups, v, g, selection, curvature)
-        inner.minimise(goal)
-        self.work += inner.work
-        if not isinstance(inner, ByGram):
-            self.sweeps = inner.work / prices.sweep
-        return Solved(inner.v, selection.scores(inner.v - v, curvature), inner.miss())
+            iterating = ByProducts(groups, v, g, self.data, curvature)
+        iterating.minimise(goal)
+        self.work, self.sweeps = self.work + iterating.work, iterating.work / prices.sweep
+        return Solved(iterating.v, iterating.scores(iterating.v - v), iterating.miss())
 
     def _prices(self, groups: Groups) -> Prices:
         data, size = self.data, len(groups.entries)

@@ -34,17 +34,16 @@ class Goal(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """Some entries of w.ravel(), and the data that w is for."""
+    """The columns that some entries of w.ravel() use, and the entries' places in a w for those."""
 
     data: Data
     entries: Array
 
-    def alone(self, k: int) -> "Selection":
-        """The same entries, with a copy of only the columns that they use."""
-        data, (features, classes) = self.data, np.divmod(self.entries, k)
+    @classmethod
+    def of(cls, data: Data, entries: Array, k: int) -> "Selection":
+        features, classes = np.divmod(entries, k)
         used = np.unique(features)
-        places = used.searchsorted(features) * k + classes
-        return Selection(data.columns(used[used < data.d]), places)
+        return cls(data.columns(used[used < data.d]), used.searchsorted(features) * k + classes)
 
     def scores(self, v: Array, curvature: Curvature) -> Array:
         w = np.zeros((self.data.d + self.data.bias, *curvature.diagonal.shape[1:]), v.dtype)
