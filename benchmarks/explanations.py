@@ -1,7 +1,7 @@
 """Grade labelled answers: python benchmarks/explanations.py [ANSWERS.jsonl] [--show [WORD ...]].
 
-A line of the file is as in tests/data/answers.jsonl. If it has "bad_lines", counted from the
-answer's first, a pointer to any other line is listed, to be read. --show prints the messages.
+A line of the file is as in tests/data/answers.jsonl. If it has "bad_lines", the text of its
+faulty lines, a pointer to any other line is listed, to be read. --show prints the messages.
 """
 
 import sys
@@ -12,7 +12,7 @@ from time import perf_counter
 from timing import ROOT
 
 sys.path.insert(0, str(ROOT / "tests"))
-from submissions import DATA, REFERENCE, RELEASED, SOLUTION, read_answers, with_answer
+from submissions import DATA, REFERENCE, RELEASED, SOLUTION, only, read_answers, with_answer
 
 from descentlab.grading.grader import Grader
 
@@ -27,7 +27,6 @@ def main() -> None:
     parser.add_argument("--released", action="store_true", help="among the released files")
     args = parser.parse_args()
     grader = Grader(REFERENCE, REFERENCE.assignment.select(), args.seed)
-    every = grader.checks
     answers = [
         answer
         for answer in read_answers(args.answers)
@@ -37,11 +36,9 @@ def main() -> None:
     lists |= {"Unexplained": [], "Pointed at another line": []}
     counts, seconds = dict.fromkeys(MEANS, 0), []
     for answer in answers:
-        task = answer["question"], answer["function"]
-        grader.checks = [c for c in every if (c.question.number, c.hole.function) == task]
         sources, first = with_answer(RELEASED if args.released else SOLUTION, answer)
         started = perf_counter()
-        (test,) = grader.score(sources)["tests"]
+        (test,) = only(grader, answer["question"], answer["function"]).score(sources)["tests"]
         found, failed = test.get("extra_data", {}), test["status"] == "failed"
         if answer["right"] == failed:
             lists["Right answers that fail" if failed else "Wrong answers that pass"].append(answer)
@@ -50,9 +47,10 @@ def main() -> None:
             counts = {means: count + (means in found) for means, count in counts.items()}
             if not found:
                 lists["Unexplained"].append(answer)
-            bad = answer.get("bad_lines")
-            if "line" in found and bad and found["line"] - first + 1 not in bad:
-                lists["Pointed at another line"].append(answer)
+            if "line" in found and "bad_lines" in answer:
+                line = sources[found["file"]].decode().split("\n")[found["line"] - 1]
+                if not any(bad.strip() in line for bad in answer["bad_lines"]):
+                    lists["Pointed at another line"].append(answer)
         if args.show is not None and test["output"]:
             print(f"\n{answer['id']} (from line {first}): {answer['what']}")
             print(test["output"] if args.show else test["output"].partition("Input:")[0], end="")

@@ -1,6 +1,7 @@
 """Builds submissions for the grading tests, as a source for each file."""
 
 import ast
+import copy
 import json
 import re
 import subprocess
@@ -8,7 +9,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-from descentlab.course.blanks import definitions
+from descentlab.course.blanks import definitions, hole_source
 from descentlab.course.reference import open_reference
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -73,3 +74,23 @@ def lost(results):
 def python(folder, *arguments, **options):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", **options)
+
+
+def only(grader, question, function):
+    """The same grader, with its workers, for one hole."""
+    narrow = copy.copy(grader)
+    narrow.checks = [
+        c for c in grader.checks if (c.question.number, c.hole.function) == (question, function)
+    ]
+    return narrow
+
+
+def own_answers(sources):
+    """Each hole of these files, in the form of answers.jsonl."""
+    for question in REFERENCE.assignment.select():
+        for hole in question.holes:
+            code = hole_source(sources[hole.file], hole)
+            yield {"question": question.number, "file": hole.file, "function": hole.function} | {
+                "id": hole.name,
+                "source": code,
+            }

@@ -143,12 +143,12 @@ def sample_cases(rng: Generator) -> Iterator[Case]:
     ends = np.array([0, 0.45, 0.02, 0.13, 0.4, 0])
     for inputs, when in (
         ({"p": p, "size": 250, "rng": generator}, ""),
+        ({"p": ends, "size": 5000, "rng": generator}, ""),
+        ({"p": np.array([0.57, 0.4, 0.03]), "size": 5000, "rng": generator}, ""),
         ({"p": p[::-1], "_calls": 250}, "it is called many times, with no size or rng"),
         ({"p": p, "size": 1, "rng": None, "_calls": 100}, "size is 1"),
         ({"p": p, "size": 2, "rng": generator, "_calls": 300}, "one Generator serves many calls"),
         ({"p": p, "size": 250, "rng": seed}, "rng is a seed"),
-        ({"p": ends, "size": 5000, "rng": generator}, ""),
-        ({"p": np.array([0.57, 0.4, 0.03]), "size": 5000, "rng": seed}, ""),
     ):
         shares, count = np.append(inputs["p"], 0), inputs.get("_calls", 1) * inputs.get("size", 1)
         right = {probes.SHARES: shares, probes.REPEATS: shares @ shares}

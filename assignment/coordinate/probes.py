@@ -23,7 +23,7 @@ def indices(result: Any, shape: tuple[int, ...]) -> Array:
         got = got.replace("index", "value")
         raise Wrong("shape", f"it returns {got}; it must return {wanted}.")
     if array.dtype.kind not in "iu":
-        raise Wrong("not-an-index", f"it returns {result!s:.40}, but an index must be an integer.")
+        raise Wrong("not-an-index", f"it returns {array.dtype}, but an index must be an integer.")
     return array
 
 

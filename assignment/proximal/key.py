@@ -46,7 +46,8 @@ def objective_cases(rng: Generator) -> Iterator[Case]:
         return {"w": W, "X": signed(rng, n, d), "y": rng.permutation(np.arange(n) % k)}
 
     yield from ladder(
-        data(4, 3, 2) | {"lammy": between(rng, 2.3, 5)},
+        data(4, 3, 2) | {"lammy": 0.0},
+        ("λ is not zero", {"lammy": between(rng, 2.3, 5)}),
         ("", data(5, 2, 3) | {"lammy": between(rng, 0.3, 0.8)}),
         ("", data(3, 3, 3)),
         ("W is all zeros", {"w": np.zeros((3, 3))}),

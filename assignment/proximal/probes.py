@@ -16,6 +16,7 @@ from descentlab.grading.values import Function, Named
 
 OVERRUN = 3  # times maxEvals: enough for a solver that counts its iterations and not its calls
 FIT = 1e-3  # the share of a step that may be left unexplained, when it is taken apart
+EARLY = 50  # trial points that are looked at again
 CONSISTENCY = "F over the objective at w"
 
 
@@ -83,6 +84,8 @@ class Run:
                 f"it was still calling funObj after {len(self.trials):,} calls, though maxEvals is"
                 f" {budget:,}. Every call counts, in a line search too.",
             )
+        if len(args) != len(self.args):
+            raise Wrong("lost-args", "funObj must be called as funObj(w, *args), with *args passed on.")
         result = self.funObj(w, *args)
         self.trials.append(np.array(w, dtype=float).reshape(self.start.shape))
         return result
@@ -112,6 +115,8 @@ class Run:
             return "rises: the objective ends above where it began, so its steps are too long or wrong."
         if np.array_equal(w, self.start):
             return f"stays: after {calls:,} calls of funObj it returns the w that it was given."
+        if min(map(self.objective, self.trials[:EARLY]), default=np.inf) < (1 - FIT) * self.objective(w):
+            return "discards: it returns a w that is worse, penalty included, than one it had tried."
         if calls < self.inputs["maxEvals"] / 2:
             return f"stops-early: it stops after {calls:,} calls of funObj, short of the optimum."
         return f"never-arrives: {calls:,} calls of funObj do not bring it to the optimum."

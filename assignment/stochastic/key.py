@@ -158,13 +158,13 @@ class Sag:
 
     form: str  # where the penalty goes: "outside" the memory, "remembered", or "implicit"
     lasts: tuple[int, int] = (1, 1)  # whether the table, and the sum, last to the next pass
-    seen: Callable[[int, Array], int] | None = None  # what stands for n, given t and the table
+    seen: Callable[[int, set], int] | None = None  # stands for n, given t and the examples so far
     memory: Any = None
 
     def __call__(self, X: Array, y: Array, w: Array, memory: Any, *rest: Any) -> None:
         order, alpha, loss, lammy = rest
         if memory is not self.memory:  # the first pass of a case
-            self.memory, self.table, self.total = memory, 0 * X, 0 * w
+            self.memory, self.table, self.total, self.visited = memory, 0 * X, 0 * w, set[int]()
         self.table, self.total = self.lasts[0] * self.table, self.lasts[1] * self.total
         share = lammy / len(y)
         for t, i in enumerate(order):
@@ -172,7 +172,8 @@ class Sag:
             if self.form == "remembered":
                 g = g + share * w
             self.total, self.table[i] = self.total + g - self.table[i], g
-            count = self.seen(t, self.table) if self.seen else len(y)
+            self.visited.add(i)
+            count = self.seen(t, self.visited) if self.seen else len(y)
             outside = {"outside": share, "summed": lammy / count}.get(self.form, 0)
             w -= alpha * (self.total / count + outside * w)
             if self.form == "implicit":
@@ -180,7 +181,7 @@ class Sag:
 
 
 FORMS = "outside", "remembered", "implicit"
-COUNTS = (lambda t, table: t + 1), (lambda t, table: table.any(axis=1).sum())
+COUNTS = (lambda t, visited: t + 1), (lambda t, visited: len(visited))
 SAG_MISTAKES = [
     *(mistake for form in FORMS for mistake in penalty_mistakes(Sag(form))),
     *(

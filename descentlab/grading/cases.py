@@ -118,6 +118,8 @@ class _Recorder:
         reply = observe(function, self.module, run)
         outputs = reply["outputs"].items()
         reply["outputs"] = {k: v for k, v in outputs if v is not None and not k.startswith("_")}
+        for name in run.get("in_place", ()):  # they are among the outputs
+            reply["changed"].pop(name, None)
         return reply
 
     def _right(self, case: Named, source: Case) -> list[Named]:

@@ -14,7 +14,6 @@ from descentlab.grading.values import Named
 # In the order in which they are tried: the likeliest and the fewest first.
 SLIPS = (
     IN_PLACE := "that assignment makes a new array, and the caller's is left as it was",
-    COPY := "a copy is used there where the array itself is needed, or the reverse",
     RETURN := "a value there is not returned",
     SIGN := "a sign there is wrong",
     AXIS := "the axis there is wrong, or missing",
@@ -22,9 +21,10 @@ SLIPS = (
     ORDER := "two things there are the wrong way round",
     INDEX := "an index there is wrong, missing or not needed",
     EXTRA := "something there should not be there",
+    COPY := "a copy is used there where the array itself is needed, or the reverse",
     BRACKET := "the brackets there group the wrong things",
     OPERATOR := "an operator there is wrong",
-    SWAP := "this statement and the next are in the wrong order",
+    MOVE := "that statement comes too early, or too late",
     INDENT := "that statement belongs inside a loop or branch that it is outside, or the reverse",
     CONSTANT := "a constant there is wrong",
     OFF_BY_ONE := "something there is off by one",
@@ -35,6 +35,9 @@ SLIPS = (
     ARGUMENT := "a call there lacks an argument",
     TERM := "a term is missing there",
 )
+DOUBTFUL = SLIPS[SLIPS.index(CONSTANT) :]
+UNSURE = "one small change there would put it right"
+REACH = 3  # statements that one may be moved past
 OPERATORS: dict[type, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.MatMult: "@", ast.Pow: "**"},
     **{ast.FloorDiv: "//", ast.Mod: "%", ast.BitXor: "^", ast.BitAnd: "&", ast.BitOr: "|"},
@@ -145,7 +148,7 @@ class Editor:
         return "".join("    " * deeper + line if deeper >= 0 else line[4:] for line in lines)
 
     def _moves(self, node: Any) -> Iterator[Edit]:
-        """Swap a statement with the next, or move it across the edge of a loop or a branch."""
+        """Move a statement past its neighbours, or across the edge of a loop or a branch."""
         parent: Any = self.parents[node]
         fellows = next(
             (v for _, v in ast.iter_fields(parent) if isinstance(v, list) and node in v), []
@@ -158,10 +161,14 @@ class Editor:
 
         if place and isinstance(fellows[place - 1], ast.For | ast.While | ast.If):
             yield edit(INDENT, node, node, self._block(node, 1))
-        if place + 1 < len(fellows):
-            after = fellows[place + 1]
-            yield edit(SWAP, node, after, self._block(after) + self._block(node))
-        elif parent is not self.tree:
+        for other in range(max(0, place - REACH), min(len(fellows), place + REACH + 1)):
+            if other > place:
+                moved = [*fellows[place + 1 : other + 1], node]
+                yield edit(MOVE, node, fellows[other], "".join(map(self._block, moved)))
+            elif other < place - 1:
+                moved = [node, *fellows[other:place]]
+                yield edit(MOVE, fellows[other], node, "".join(map(self._block, moved)))
+        if node is fellows[-1] and parent is not self.tree:
             yield edit(INDENT, node, node, self._block(node, -1))
         for loop in fellows[place + 1 :]:
             if isinstance(loop, ast.For | ast.While):
@@ -358,7 +365,9 @@ class Editor:
         if not isinstance(node, ast.BinOp):
             yield from ((NAME, name) for name in self.names + self.lengths if f"({name})" != text)
         if isinstance(node, ast.Constant):
+            yield from ((NAME, f"1 / {name}") for name in self.names)
             return
+        yield from ((NAME, f"_np.{filled}_like({text})") for filled in ("zeros", "ones"))
         if isinstance(parent, ast.UnaryOp):
             yield EXTRA, "1"
         yield from ((MISSING, wrap.format(text)) for wrap in WRAPS)

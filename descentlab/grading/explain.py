@@ -6,6 +6,7 @@ import numpy as np
 
 from descentlab.course.model import Hole
 from descentlab.grading.cases import variations
+from descentlab.grading.edits import DOUBTFUL, UNSURE
 from descentlab.grading.importer import module_name
 from descentlab.grading.relations import Relation, relate
 from descentlab.grading.results import printable
@@ -61,8 +62,8 @@ def explain(attempt: Attempt, blanks: dict[str, bytes]) -> tuple[str, Named]:
         if relations[0].id == NOT_IN_PLACE:
             found["mistake"] = NOT_IN_PLACE
         lines += [printable(r.sentence[:1].upper() + r.sentence[1:]) for r in relations]
-    place = authorship.place(reply)
-    if place:
+    # What a probe objects to is seldom the fault of the line that happens to be running.
+    if reply.get("relation") in (None, "endless") and (place := authorship.place(reply)):
         found |= {"file": place[0], "line": place[1]}
         lines.append(f"It got to line {place[1]} of {place[0]}. {_error(reply)}".strip())
     edit, is_enough = _search(attempt, authorship)
@@ -107,8 +108,9 @@ def _fits(reply: Named, known: Named, case: Named) -> bool:
         return reply.get("kind") == known["kind"]
     if "outputs" not in reply or spoiled(reply, case) != spoiled(known, case):
         return False
-    for name, value in known["outputs"].items():
-        got, wrong = numbers(reply["outputs"].get(name)), numbers(value)
+    left = reply["changed"] | reply["outputs"]
+    for name, value in (known.get("changed", {}) | known["outputs"]).items():
+        got, wrong = numbers(left.get(name)), numbers(value)
         if got is None or wrong is None or got.shape not in ((), wrong.shape):  # one for all
             return False
         if not close(got, wrong, np.max(case["tolerance"].get(name, TOLERANCE))):
@@ -174,6 +176,10 @@ def _search(attempt: Attempt, authorship: Authorship) -> tuple[Named | None, boo
         while "slip" in (edit := ask("next_edit")):
             edit |= {key: printable(edit[key], 200) for key in ("file", "slip")}
             if mends(to_mend + to_keep):
+                # Where edits of several kinds will do, they may only be switching code off.
+                while edit["slip"] in DOUBTFUL and "slip" in ask("next_edit", rival_of=edit):
+                    if mends(to_mend + to_keep):
+                        edit["slip"] = UNSURE
                 return edit, True
             if is_telling and not best and mends(to_keep):
                 best = edit

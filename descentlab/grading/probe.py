@@ -29,7 +29,7 @@ class Wrong(BaseException):
 
 
 def observe(function: Function, module: Any, run: Named) -> Named:
-    """The reply to a case's "run": the outputs, and the names of the arguments that changed."""
+    """The reply to a case's "run": the outputs, and the arguments that changed."""
     inputs = {name: decode(value) for name, value in run["inputs"].items()}
     for seed in _SEEDERS:
         seed(0)
@@ -38,7 +38,7 @@ def observe(function: Function, module: Any, run: Named) -> Named:
     if run.get("returns"):
         outputs |= split(outputs.pop("result"), run["returns"])
     arrays = {k: v.tolist() for k, v in inputs.items() if isinstance(v, np.ndarray)}
-    changed = [name for name, after in arrays.items() if after != run["inputs"][name]]
+    changed = {name: after for name, after in arrays.items() if after != run["inputs"][name]}
     kept = {name: arrays[name] for name in run.get("in_place", ())}
     return {"outputs": kept | {k: _plain(v) for k, v in outputs.items()}, "changed": changed}
 

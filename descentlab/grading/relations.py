@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -70,13 +71,12 @@ def _of_the_call(case: Named, reply: Named, failures: list[Pair]) -> list[Relati
 
 
 def _of_the_outputs(case: Named, reply: Named, pairs: list[Pair]) -> list[Relation]:
-    right, found = case["right"][0], []
+    right = case["right"][0]
+    found: list[Relation] = []
     wrong = [name for name in right if not agree(reply["outputs"], {name: right[name]}, case)]
     if not wrong:
         return []
-    name = wrong[0]
-    if relation := next(_of_one_output(name, case, reply, pairs), None):
-        found.append(relation)
+    found += islice((r for name in wrong for r in _of_one_output(name, case, reply, pairs)), 1)
     if fine := [other for other in right if other not in wrong]:
         always = all(
             any(agree(r.get("outputs", {}), {n: known[n] for n in fine}, c) for known in c["right"])
@@ -114,7 +114,7 @@ def _of_one_output(name: str, case: Named, reply: Named, pairs: list[Pair]) -> I
             yield Relation("unchanged", f"in the case below, you leave {name} as it was.")
         yield from _patterns(f"your change to {name}", got - start, right - start, case)
         yield from _patterns(what, got, right, case)
-        yield from _some_entries(what, got - start, right - start)
+        yield from _some_entries(f"your change to {name}", got - start, right - start)
     elif right.ndim:
         yield from _patterns(what, got, right, case)
         yield from _some_entries(what, got, right)

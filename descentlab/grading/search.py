@@ -42,8 +42,12 @@ class Search:
         self.left = BUDGET
         self.survivors = self._survivors(own, case)
 
-    def next_edit(self) -> Named:
-        """Make the next edit that passes the failing case, and say what it is."""
+    def next_edit(self, rival_of: Named | None) -> Named:
+        """Make the next edit that passes the failing case, and say what it is.
+
+        The rival of an edit is on the same line, and of another kind.
+        """
+        self.rival_of = rival_of
         return next(self.survivors, {})
 
     def confirm(self, run: Named) -> Named:
@@ -71,6 +75,8 @@ class Search:
         for *_, file, function, edit in sorted(queue):
             if self.left <= 0:
                 return
+            if (old := self.rival_of) and (edit.line != old["line"] or edit.slip == old["slip"]):
+                continue
             original = function.__code__
             self.left -= len(text := edit.text()) // CHARACTERS
             try:

@@ -144,8 +144,8 @@ class Bench:
         self.searching = Search(self.importer, **job)
         return {}
 
-    def next_edit(self) -> dict[str, Any]:
-        return self.searching.next_edit()
+    def next_edit(self, rival_of: dict[str, Any] | None = None) -> dict[str, Any]:
+        return self.searching.next_edit(rival_of)
 
     def run_edited(self, run: dict[str, Any]) -> dict[str, Any]:
         return self.searching.confirm(run)
