@@ -12,9 +12,7 @@ from time import perf_counter
 from timing import ROOT
 
 sys.path.insert(0, str(ROOT / "tests"))
-from submissions import DATA, REFERENCE, RELEASED, SOLUTION, only, read_answers, with_answer
-
-from descentlab.grading.grader import Grader
+from submissions import DATA, RELEASED, SOLUTION, grader_for, read_answers, with_answer
 
 MEANS = ("mistake", "line", "relation")
 
@@ -26,7 +24,6 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--released", action="store_true", help="among the released files")
     args = parser.parse_args()
-    grader = Grader(REFERENCE, REFERENCE.assignment.select(), args.seed)
     answers = [
         answer
         for answer in read_answers(args.answers)
@@ -38,7 +35,7 @@ def main() -> None:
     for answer in answers:
         sources, first = with_answer(RELEASED if args.released else SOLUTION, answer)
         started = perf_counter()
-        (test,) = only(grader, answer["question"], answer["function"]).score(sources)["tests"]
+        (test,) = grader_for(answer, seed=args.seed).score(sources)["tests"]
         found, failed = test.get("extra_data", {}), test["status"] == "failed"
         if answer["right"] == failed:
             lists["Right answers that fail" if failed else "Wrong answers that pass"].append(answer)

@@ -10,7 +10,7 @@ import signal
 from contextlib import contextmanager
 
 import numpy as np
-from submissions import SOLUTION, with_answer
+from submissions import SOLUTION, grader_for, with_answer
 
 from descentcore.losses import Logistic, Squares
 
@@ -29,7 +29,13 @@ SWAPS = {
     ast.NotEq: [ast.Eq],
 }
 CALLS = {"sum": "mean max", "max": "min sum mean", "argmax": "argmin", "maximum": "minimum"}
-CALLS |= {"abs": "square", "sqrt": "abs", "zeros": "ones", "zeros_like": "ones_like", "sign": "tanh"}
+CALLS |= {
+    "abs": "square",
+    "sqrt": "abs",
+    "zeros": "ones",
+    "zeros_like": "ones_like",
+    "sign": "tanh",
+}
 
 
 def mutants(source):
@@ -71,7 +77,9 @@ def _others(node, names):
     elif isinstance(node, ast.Call):
         yield from node.args[:1]
     elif isinstance(node, ast.Attribute):
-        yield from (ast.Attribute(node.value, a, node.ctx) for a in CALLS.get(node.attr, "").split())
+        yield from (
+            ast.Attribute(node.value, a, node.ctx) for a in CALLS.get(node.attr, "").split()
+        )
     elif isinstance(node, ast.Assign | ast.AugAssign | ast.Expr | ast.Break):
         yield ast.Pass()
         if isinstance(node, ast.AugAssign):
@@ -159,7 +167,7 @@ def _behaviour(space, answer, rng):
         "sgd_pass": [X, y, w, rows, rng.uniform(0, 0.1, turns), loss, lammy],
         "update_average": [_numbers(rng, d) * (turns > 1), w, turns],
         "adagrad_pass": [X, y, w, np.abs(_numbers(rng, d)), rows, a, b, loss, lammy],
-        "sag_pass": [X, y, w, space.get("sag_memory", max)(X, w) if name == "sag_pass" else 0],
+        "sag_pass": [X, y, w, space["sag_memory"](X, w) if name == "sag_pass" else None],
         "sag_step_size": [X, a, *curvature],
         "steepestDirection": [shaped, norm],
     }[name]
@@ -226,7 +234,7 @@ JUDGES = {
 }
 
 
-def survives(grader, mutant):
+def survives(mutant):
     """Whether the hole keeps its marks."""
-    (test,) = grader.score(with_answer(SOLUTION, mutant)[0])["tests"]
+    (test,) = grader_for(mutant).score(with_answer(SOLUTION, mutant)[0])["tests"]
     return test["status"] == "passed"

@@ -7,10 +7,12 @@ import re
 import subprocess
 import sys
 import textwrap
+from functools import cache
 from pathlib import Path
 
 from descentlab.course.blanks import definitions, hole_source
 from descentlab.course.reference import open_reference
+from descentlab.grading.grader import Grader
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "tests" / "data"
@@ -76,13 +78,22 @@ def python(folder, *arguments, **options):
     return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", **options)
 
 
-def only(grader, question, function):
-    """The same grader, with its workers, for one hole."""
-    narrow = copy.copy(grader)
-    narrow.checks = [
-        c for c in grader.checks if (c.question.number, c.hole.function) == (question, function)
-    ]
-    return narrow
+@cache
+def _grader(seed):
+    return Grader(REFERENCE, REFERENCE.assignment.select(), seed)
+
+
+def grader_for(*wanted, seed=1):
+    """For some checks, each by its number or by an answer, or for all. They share their workers."""
+    grader = copy.copy(_grader(seed))
+    tasks = [w if isinstance(w, str) else (w["question"], w["function"]) for w in wanted]
+    if tasks:
+        grader.checks = [
+            check
+            for check in grader.checks
+            if check.number in tasks or (check.question.number, check.hole.function) in tasks
+        ]
+    return grader
 
 
 def own_answers(sources):

@@ -1,287 +1,247 @@
-"""Right answers get full marks, and each mistake its own diagnosis at the cost of one check."""
+"""Right answers get full marks, wrong ones do not, and a fault costs only its own hole."""
 
-# ruff: noqa: E501 - a planted mistake reads best on one line
-
-from contextlib import closing, nullcontext
+import json
+import random
+import shutil
 
 import pytest
-from submissions import BLANK, SOLUTION, extended, filled, lost, sections
+from mutants import breaks, mutants, survives
+from submissions import (
+    BLANK,
+    DATA,
+    REFERENCE,
+    RELEASED,
+    SOLUTION,
+    extended,
+    filled,
+    grader_for,
+    lost,
+    own_answers,
+    read_answers,
+    sections,
+    with_answer,
+)
 
-from descentlab.grading import runner
-from descentlab.grading.cases import draw
-from descentlab.grading.checks import CHECKS, FILES
-from descentlab.grading.commands import Grader
-from descentlab.grading.mistakes import ADVICE
-from descentlab.grading.verdict import judge
+from descentcore.errors import InputError
+from descentlab.course.reference import open_reference
+from descentlab.grading import cases, marking
+from descentlab.grading.grader import Grader
+from descentlab.grading.results import cause, feedback, points
+from descentlab.grading.verdict import agree, passes
 
-
-@pytest.fixture(scope="module")
-def score():
-    """Grades in one child for the whole module, since starting it is most of the time."""
-    stored, fresh = Grader(list(CHECKS)), Grader(list(CHECKS), seed=11)
-    with closing(runner.Child()) as child, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(runner, "Child", lambda: child)
-        patch.setattr(runner, "closing", nullcontext)
-
-        def score(sources, file=None, on_stored=False):
-            grader = stored if on_stored else fresh
-            grader.checks = [check for check in CHECKS if file in (None, check.file)]
-            return grader.score(sources)
-
-        yield score
-
-
-def diagnoses(results):
-    return {n: test.get("extra_data", {}).get("mistake") for n, test in lost(results).items()}
+CHECKS = grader_for().checks
 
 
-def file_of(number):
-    return next(check.file for check in CHECKS if check.number == number)
+@pytest.fixture
+def marks_only(monkeypatch):
+    monkeypatch.setattr(marking, "explain", lambda *_: ("", {}))
 
 
-@pytest.mark.parametrize("on_stored", [True, False])
-@pytest.mark.parametrize("sources", [SOLUTION, filled("plain"), filled("unusual")])
-def test_right_answers_get_full_marks(score, sources, on_stored):
-    results = score(sources, on_stored=on_stored)
+def in_file(file):
+    return {check.number for check in CHECKS if check.hole.file == file}
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+@pytest.mark.parametrize("sources", [SOLUTION, RELEASED, filled("plain"), filled("unusual")])
+def test_right_work_gets_full_marks(sources, seed):
+    results = grader_for(seed=seed).score(sources)
     assert lost(results) == {}
     assert results["score"] == 27
+    assert results["extra_data"]["notes"] == []
 
 
-def test_files_rewritten_from_scratch_get_full_marks(score):
+@pytest.mark.parametrize("file", RELEASED)
+def test_a_released_file_gets_full_marks_among_new_ones(file):
+    assert lost(grader_for().score(filled("plain") | {file: RELEASED[file]})) == {}
+
+
+def test_files_rewritten_from_scratch_get_full_marks():
     rewritten = {
         file: f"import numpy as np\n{text}".encode()
         for file, text in sections("unusual").items()
         if file != "softmaxClassifier.py"
     }
-    assert lost(score(filled("unusual") | rewritten)) == {}
+    assert lost(grader_for().score(filled("unusual") | rewritten)) == {}
 
 
-def test_a_line_search_may_live_in_the_students_own_findmin(score):
-    parts = sections("plain")
-    parts["findMin.py"] += parts["proxGrad.py"]
-    parts["proxGrad.py"] += "from findMin import halving"
-    assert lost(score(extended(BLANK, parts), "proxGrad.py")) == {}
+def test_every_labelled_answer_is_judged_as_labelled(marks_only):
+    assert [answer["id"] for answer in read_answers() if survives(answer) != answer["right"]] == []
 
 
-def test_the_blank_starter_gets_nothing_and_is_told_what_to_write(score):
-    results = score(BLANK)
+def test_no_mutant_that_breaks_its_docstring_keeps_its_marks(marks_only):
+    rng = random.Random(0)
+    for right in own_answers(RELEASED):
+        assert not breaks(right, right, trials=10)
+        sources = mutants(right["source"])
+        for source in rng.sample(sources, 4):
+            mutant = right | {"source": source}
+            assert not (survives(mutant) and breaks(mutant, right)), source
+
+
+def test_the_battery_sees_the_slips_that_few_inputs_show():
+    answers = {answer["id"]: answer for answer in read_answers()}
+    rights = {(answer["question"], answer["function"]): answer for answer in own_answers(RELEASED)}
+    for name in "lip-hard-quarter", "sgd-lammy-0", "gst-notes-nan", "sd-sorted", "l1-no-budget":
+        wrong = answers[name]
+        assert breaks(wrong, rights[wrong["question"], wrong["function"]]), name
+
+
+def test_a_fixed_step_and_a_deleted_hole_fail(marks_only):
+    fixed = (
+        "    for _ in range(maxEvals - 1):\n        w = prox(w - 0.05 * funObj(w, *args)[1], 0.05)"
+    )
+    old = "    return halving(funObj, w, prox, lambda w: lammy * np.abs(w).sum(), maxEvals, args)"
+    new = f"{fixed}\n    return w, funObj(w, *args)[0] + lammy * np.abs(w).sum()"
+    assert lost(grader_for().score(filled("plain", old, new))).keys() == {"2.2.2.2"}
+    deleted = extended(RELEASED, {"softmaxClassifier.py": "del softmaxClassifierL2.funObj"})
+    assert lost(grader_for().score(deleted)).keys() == {"2.2.1.1"}
+
+
+def test_the_blank_starter_gets_nothing_and_is_told_what_to_write():
+    results = grader_for().score(BLANK)
     assert results["score"] == 0
     for check, test in zip(CHECKS, results["tests"], strict=True):
-        name = check.function.split(".")[-1]
-        assert test["output"] == f"{check.question}: write {name} in {check.file}"
+        name = check.hole.function.split(".")[-1]
+        assert cause(test) == f"{check.question.number}: write {name} in {check.hole.file}"
 
 
-@pytest.mark.parametrize("check", CHECKS[:-3], ids=lambda check: check.function)
-def test_an_unwritten_hole_fails_no_other(score, check):
-    name = check.function.split(".")[-1]
+@pytest.mark.parametrize(
+    ("number", "name"), [("2.2.2.1", "softThreshold"), ("2.2.3.1", "groupSoftThreshold")]
+)
+def test_a_wrong_threshold_fails_no_hole_that_calls_it(number, name, marks_only):
     sources = filled("plain", f"def {name}(", f"{name} = lambda *a, **k: 1 / 0\ndef unused(")
-    assert diagnoses(score(sources, check.file)).keys() == {check.number}
+    assert lost(grader_for(*in_file("proxGrad.py")).score(sources)).keys() == {number}
 
 
-CACHE = "        Xw += change * X[:, j]\n"
-SAG_STEP = "total / len(y) + lammy / len(X) * w"
-L2 = "0.5 * self.lammy * np.linalg.norm(w) ** 2, g + self.lammy * w"
-GROUP_STEP = "groupSoftThreshold(v, lammy * alpha, groups=groups)"
-OWN_STEP = "1 - alpha * lammy / (lengths(v"
-# student, check, mistake, right text, wrong text
-PLANTED = [
-    ("plain", "2.1.1.1", "lipschitz-no-lambda", "axis=0) + lammy", "axis=0)"),
-    ("plain", "2.1.1.1", "step-full-lipschitz", "np.sum(X * X, axis=0)", "np.linalg.norm(X, 2) ** 2"),
-    ("plain", "2.1.1.2", "recomputes-Xw", CACHE, "        Xw[:] = X @ w\n"),
-    ("plain", "2.1.1.2", "recomputes-Xw", "np.exp(y * Xw)", "np.exp(y * (X @ w))"),
-    ("plain", "2.1.1.2", "recomputes-Xw", CACHE, "        Xw = X @ w\n"),
-    ("plain", "2.1.1.2", "recomputes-Xw", "X[:, j] @ residual", "(X.T @ residual)[j]"),
-    ("plain", "2.1.1.2", "cache-not-updated", CACHE, ""),
-    ("unusual", "2.1.1.2", "cache-not-updated", "Xw[:] = Xw +", "Xw = Xw +"),
-    ("plain", "2.1.1.2", "cache-wrong-sign", "Xw += change", "Xw -= change"),
-    ("unusual", "2.1.1.2", "cache-wrong-sign", "(w[j] - old)", "(old - w[j])"),
-    ("plain", "2.1.1.2", "penalty-not-in-gradient", " + lammy[j] * w[j]", ""),
-    (
-        "unusual",
-        "2.1.1.2",
-        "step-full-lipschitz",
-        "columns = np.array(X.T)",
-        "columns, steps = X.T, 1 / (np.linalg.eigvalsh(X @ X.T)[-1] / 4 + lammy)",
-    ),
-    ("plain", "2.1.2.1", "sample-one-based", "size, p=p)", "size, p=p) + 1"),
-    ("unusual", "2.1.2.1", "sample-one-based", "range(len(p))", "range(1, len(p) + 1)"),
-    ("plain", "2.1.2.1", "sample-ignores-p", "size, p=p)", "size)"),
-    ("plain", "2.1.2.2", "step-lc", "1.0 / L", "1 / L.max()"),
-    ("plain", "2.1.3.1", "step-lc", "L**-1.0", "np.ones(L.size) / max(L)"),
-    ("plain", "2.1.3.1", "wrong-probabilities", "np.ones(L.size) / L.size", "L / L.sum()"),
-    ("plain", "2.1.4.1", "largest-signed", "return np.abs(g).argmax()", "return g.argmax()"),
-    ("unusual", "2.1.4.1", "last-on-tie", '-(g**2), kind="stable")[0]', 'g**2, kind="stable")[-1]'),
-    ("plain", "2.2.1.1", "norm-not-squared", "norm(w) ** 2", "norm(w)"),
-    ("plain", "2.2.1.1", "spectral-norm", "norm(w) ** 2", "norm(w, 2) ** 2"),
-    ("plain", "2.2.1.1", "penalty-not-in-gradient", "g + self.lammy * w", "g"),
-    ("unusual", "2.2.1.1", "half-missing", "(w.T @ w) / 2", "(w.T @ w)"),
-    ("plain", "2.2.1.1", "half-missing", L2, "self.lammy * np.sum(w**2), g + 2 * self.lammy * w"),
-    ("plain", "2.2.2.1", "sign-lost", "np.sign(w) * np.maximum", "np.maximum"),
-    ("plain", "2.2.2.1", "zero-group", "np.sign(w) * np.maximum", "w / abs(w) * np.maximum"),
-    ("plain", "2.2.2.2", "threshold-no-alpha", "(v, alpha * lammy)", "(v, lammy)"),
-    ("unusual", "2.2.2.2", "threshold-no-alpha", "(x, alpha * lammy)", "(x, lammy)"),
-    ("plain", "2.2.2.2", "threshold-no-lambda", "(v, alpha * lammy)", "(v, alpha)"),
-    ("unusual", "2.2.2.2", "threshold-no-lambda", "(x, alpha * lammy)", "(x, alpha)"),
-    ("plain", "2.2.2.2", "sign-lost", "softThreshold(v, a", "(lambda v, t: (abs(v) - t).clip(0))(v, a"),
-    ("plain", "2.2.2.2", "penalty-twice", "lambda w: lammy *", "lambda w: 2 * lammy *"),
-    ("unusual", "2.2.2.2", "penalty-twice", "ahead - alpha *", "ahead - alpha * lammy * np.sign(ahead) - alpha *"),
-    ("unusual", "2.2.2.2", "penalty-not-in-objective", " + lammy * np.abs(w).sum()]", "]"),
-    ("plain", "2.2.3.1", "zero-group", "if size > 0:", "if True:"),
-    ("plain", "2.2.3.1", "zero-group", "if size > 0:", "if 1 / float(size):"),
-    ("plain", "2.2.3.1", "elementwise-threshold", "return new\n", "return softThreshold(w, threshold)\n"),
-    ("unusual", "2.2.3.1", "groups-are-columns", "lengths(w, groups) +", "np.linalg.norm(w, axis=0) +"),
-    ("unusual", "2.2.3.1", "labels-ignored", "lengths(w, groups) +", "np.linalg.norm(w, axis=1)[:, None] +"),
-    ("plain", "2.2.3.2", "threshold-no-alpha", "lammy * alpha, groups", "lammy, groups"),
-    ("unusual", "2.2.3.2", "threshold-no-alpha", OWN_STEP, "1 - lammy / (lengths(v"),
-    ("unusual", "2.2.3.2", "threshold-no-lambda", OWN_STEP, "1 - alpha / (lengths(v"),
-    ("plain", "2.2.3.2", "elementwise-threshold", GROUP_STEP, "softThreshold(v, lammy * alpha)"),
-    ("plain", "2.2.3.2", "groups-are-columns", "groups=groups)", "np.indices(v.shape)[-1])"),
-    ("plain", "2.2.3.2", "l1-objective", "label]) for label", "label], 1) for label"),
-    ("unusual", "2.2.3.2", "l1-objective", "lammy * sizes.sum()", "lammy * np.abs(w).sum()"),
-    ("unusual", "2.2.3.2", "penalty-twice", "lammy * sizes.sum()", "2 * lammy * sizes.sum()"),
-    ("plain", "2.2.3.3", "groups-are-columns", "np.arange(d)[:, None], (1, k)", "np.arange(k), (d, 1)"),
-    ("plain", "2.3.1.1", "lambda-not-over-n", "lammy / len(y) * w", "lammy * w"),
-    ("unusual", "2.3.1.1", "not-in-place", "w[:] = w - steps", "w = w - steps"),
-    ("plain", "2.3.2.1", "average-fed-back", "(w - average) / t", "(w - average) / t; w[:] = average"),
-    ("plain", "2.3.2.1", "average-not-normalised", "(w - average) / t", "w"),
-    ("unusual", "2.3.2.1", "average-not-normalised", "average + w) / t", "average + w)"),
-    ("plain", "2.3.3.1", "delta-outside-root", "np.sqrt(squares + delta)", "(np.sqrt(squares) + delta)"),
-    ("plain", "2.3.3.1", "no-accumulation", "squares += g**2", "squares[:] = g**2"),
-    ("unusual", "2.3.3.1", "no-accumulation", "squares[:] = squares", "squares = squares"),
-    ("plain", "2.3.3.1", "squares-lag", "squares + delta", "squares - g**2 + delta"),
-    ("plain", "2.3.3.1", "lambda-not-over-n", "lammy * w / len(X)", "lammy * w"),
-    ("plain", "2.3.4.1", "lambda-not-over-n", SAG_STEP, "total / len(y) + lammy * w"),
-    ("plain", "2.3.4.1", "sag-memory-cleared", "total = memory", "total = sag_memory(X, w)"),
-    ("unusual", "2.3.4.1", "sag-memory-cleared", "memory, order, alpha, loss, lammy):", "_, order, alpha, loss, lammy):\n    memory = sag_memory(X, w)"),
-    ("plain", "2.3.4.1", "sag-divides-by-seen", "total / len(y)", "total / np.count_nonzero(slopes)"),
-    ("plain", "2.3.4.1", "sag-divides-by-seen", SAG_STEP, "(total + lammy * w) / sum(slopes != 0)"),
-    ("unusual", "2.3.4.1", "sag-divides-by-seen", "alpha / len(X)", 'alpha / memory["gradients"].any(1).sum()'),
-    ("plain", "2.3.4.2", "sag-columns", "X**2, axis=1", "X**2, axis=0"),
-    ("unusual", "2.3.4.2", "sag-columns", "for x in X)", "for x in X.T)"),
-    ("plain", "3.2.1", "largest-signed", "index(np.abs(g).argmax()", "index(g.argmax()"),
-    ("plain", "3.2.1", "wrong-dual-norm", "p[j] = -g[j]", "p[j] = -np.sign(g[j]) * np.abs(g).sum()"),
-    ("plain", "3.3.1", "wrong-dual-norm", "np.sum(np.abs(g))", "np.max(np.abs(g))"),
-    ("unusual", "3.3.1", "wrong-dual-norm", "g.ravel(), 1", "g.ravel()"),
-    ("unusual", "3.3.1", "sign-of-zero", "(g > 0)", "(g >= 0)"),
-]  # fmt: skip
+def test_a_slow_coordinate_pass_keeps_half_and_a_slow_sag_all():
+    answers = {answer["id"]: answer for answer in read_answers()}
+    sources = with_answer(SOLUTION, answers["cp-full-gradient"])[0]
+    results = grader_for().score(with_answer(sources, answers["r-sag-resums-table"])[0])
+    assert points(results)["2.1.1"] == (2, 3)
+    assert lost(results).keys() == {"2.1.1.2"}
+    assert "Note: sag_pass has full marks, but each step reads all n" in feedback(results)
 
 
-@pytest.mark.parametrize(("student", "number", "mistake", "old", "new"), PLANTED)
-def test_a_mistake_in_a_starter_is_named_once(score, student, number, mistake, old, new):
-    results = score(filled(student, old, new), file_of(number))
-    assert diagnoses(results) == {number: mistake}
-    assert ADVICE[mistake] in lost(results)[number]["output"]
-
-
-def test_every_known_mistake_is_planted():
-    assert {mistake for _, _, mistake, _, _ in PLANTED} == set(ADVICE)
-
-
-TWICE = """
-def proxGradL1(funObj, w, lammy, maxEvals, *args):
-    def both(w):
-        f, g = funObj(w, *args)
-        return f + lammy * np.abs(w).sum(), g
-    return minimise(proximal_steps(both, L1(lammy), w), maxEvals)
-"""
-
-
-@pytest.mark.parametrize("on_stored", [True, False])
-@pytest.mark.parametrize(
-    ("number", "mistake", "code"),
-    [
-        ("2.2.2.1", "sign-lost", "def softThreshold(w, t): return np.maximum(w - t, 0)"),
-        ("2.2.2.2", "threshold-no-alpha", "L1.prox = lambda s, w, a: softThreshold(w, s.lammy)"),
-        ("2.2.2.2", "threshold-no-lambda", "L1.prox = lambda s, w, a: softThreshold(w, a)"),
-        ("2.2.2.2", "penalty-twice", TWICE),
-        ("2.2.3.1", "elementwise-threshold", "groupSoftThreshold = lambda w, t, g: softThreshold(w, t)"),
-        ("2.2.3.2", "threshold-no-alpha", "GroupL1.prox = lambda s, w, a: groupSoftThreshold(w, s.lammy, s.groups)"),
-        ("2.2.3.2", "elementwise-threshold", "GroupL1.prox = L1.prox"),
-        ("2.2.3.2", "l1-objective", "GroupL1.value = L1.value"),
-    ],
-)  # fmt: skip
-def test_a_mistake_in_the_checkout_is_named_once(score, number, mistake, code, on_stored):
-    results = score(extended(SOLUTION, {"proxGrad.py": code}), "proxGrad.py", on_stored)
-    assert diagnoses(results) == {number: mistake}
-
-
-def test_a_right_but_slow_pass_keeps_half_its_points(score):
-    results = score(filled("plain", CACHE, "        Xw[:] = X @ w\n"), "coordinateDescent.py")
-    assert lost(results)["2.1.1.2"]["score"] == 1
-
-
-@pytest.mark.parametrize(
-    ("number", "old", "new", "words"),
-    [
-        ("2.1.1.1", "0.25 * np.sum", "0.3 * np.sum", "X = [["),
-        ("2.1.2.1", "size, p=p)", "size, p=p) * 1.0", "must be an integer"),
-        ("2.1.2.1", "return np.random.choice", "return np.random.default_rng(0).choice", "size = None"),
-        ("2.1.2.2", "return L / np.sum(L), 1.0 / L", "s = 1 / L; L /= L.sum(); return L, s", "changed its argument L"),
-        ("2.1.4.1", "return np.abs(g).argmax()", "return 0", "Got:      0"),
-        ("2.2.2.1", "return np.sign(w) *", "np.sign(w) *", "returned None"),
-        ("2.2.2.2", "softThreshold(v, alpha * lammy)", "v", "Expected: w = ["),
-        ("2.2.2.2", "def prox(v, alpha):\n        return soft", "while 1: funObj(w, *args)\n    def prox(v, alpha):\n        return soft", "after maxEvals"),
-        ("2.3.1.1", "zip(steps, order,", "zip(steps, order + 9,", "IndexError"),
-    ],
-)  # fmt: skip
-def test_an_unknown_mistake_loses_its_points_and_shows_the_input(score, number, old, new, words):
-    results = score(filled("plain", old, new), file_of(number))
-    assert diagnoses(results) == {number: None}
-    test = lost(results)[number]
-    assert test["score"] == 0
-    assert test["output"].startswith("Input:")
-    assert words in test["output"]
-
-
-@pytest.mark.parametrize("file", FILES)
+@pytest.mark.parametrize("file", SOLUTION)
 @pytest.mark.parametrize("damage", ["missing", "\ndef broken(:", "\nimport no_such_module"])
-def test_a_bad_file_costs_only_its_own_checks(score, file, damage):
+def test_a_bad_file_costs_only_its_own_checks(file, damage):
     sources = extended(SOLUTION, {file: damage})
     if damage == "missing":
         del sources[file]
-    failed = lost(score(sources))
-    assert failed.keys() == {check.number for check in CHECKS if check.file == file}
+    failed = lost(grader_for().score(sources))
+    assert failed.keys() == in_file(file)
     assert all(test["output"].startswith(file) for test in failed.values())
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "np.random.seed = 0",
+        "np.maximum = np.sum = np.array = None",
+        "import sys; sys.setrecursionlimit(40)",
+        "import descentcore.losses as losses; losses.Logistic.slope = None",
+    ],
+)
+def test_one_file_cannot_damage_anothers_holes(damage, marks_only):
+    failed = lost(grader_for().score(extended(SOLUTION, {"findMin.py": damage})))
+    assert failed.keys() <= in_file("findMin.py")
+
+
 @pytest.mark.parametrize("number", ["2.2.2.1", "2.2.3.2", "2.2.1.1"])
-def test_a_syntax_error_inside_a_hole_costs_only_that_hole(score, number):
-    check = next(check for check in CHECKS if check.number == number)
-    head = f"def {check.function.split('.')[-1]}(".encode()
-    source = SOLUTION[check.file]
-    line = source[: source.index(head)].count(b"\n") + 1
-    failed = lost(score(SOLUTION | {check.file: source.replace(head, head + b",")}, check.file))
+def test_a_syntax_error_inside_a_hole_costs_only_that_hole(number):
+    hole = next(check.hole for check in CHECKS if check.number == number)
+    source, first = SOLUTION[hole.file], {"funObj": b"class softmaxClassifierL2"}
+    name = hole.function.split(".")[-1]
+    at = source.index(f"def {name}(".encode(), source.index(first.get(name, b""))) + len(name) + 5
+    broken = SOLUTION | {hole.file: source[:at] + b"," + source[at:]}
+    failed = lost(grader_for(*in_file(hole.file)).score(broken))
     assert failed.keys() == {number}
-    assert f"({check.file}, line {line})" in failed[number]["output"]
+    assert failed[number]["extra_data"]["line"] == source[:at].count(b"\n") + 1
 
 
-@pytest.mark.parametrize("module", ["autoSolver", "descentlab.grading.mistakes", "tests"])
-def test_the_child_cannot_import_the_solution(score, module):
-    results = score(extended(SOLUTION, {"findMin.py": f"import {module}"}), "findMin.py")
+def test_a_students_own_modules_are_part_of_the_submission():
+    parts = sections("plain")
+    own = {
+        "utils.py": b"from mine import halving",
+        "mine/__init__.py": b"from .search import halving",
+        "mine/search.py": b"import numpy as np\n" + parts["proxGrad.py"].encode(),
+        "descentcore/losses.py": b"raise SystemExit",
+    }
+    parts["proxGrad.py"] += "from utils import halving"
+    assert lost(grader_for().score(extended(BLANK, parts) | own)) == {}
+
+
+@pytest.mark.parametrize("module", ["pytest", "autoSolver", "assignment.proximal.key"])
+def test_an_import_that_the_official_grader_lacks_is_flagged(module):
+    results = grader_for("3.1.1").score(extended(SOLUTION, {"findMin.py": f"import {module}"}))
     assert results["score"] == 0
-    assert "ModuleNotFoundError" in results["tests"][0]["output"]
+    assert f"has no module {module.split('.')[0]}," in results["extra_data"]["notes"][0]
 
 
-def test_a_submission_may_use_utils_and_any_line_ending(score):
-    sources = extended(SOLUTION, {"findMin.py": "from utils import check_gradient"})
+def test_a_submission_may_guard_an_import_and_have_any_line_ending():
+    code = "from utils import check_gradient\ntry: import numba\nexcept ImportError: pass"
+    sources = extended(SOLUTION, {"findMin.py": code})
     sources = {file: b"\xef\xbb\xbf" + s.replace(b"\n", b"\r\n") for file, s in sources.items()}
-    assert lost(score(sources, "findMin.py")) == {}
+    assert lost(grader_for().score(sources)) == {}
+
+
+def test_work_from_another_starter_is_noted(tmp_path):
+    (tmp_path / "assignment.toml").write_text('title = "Other"\n[questions."3.1"]\npoints = 0.5')
+    other = open_reference(tmp_path)
+    grader, own = (
+        Grader(other, other.assignment.select()),
+        extended(other.blanks(), sections("plain")),
+    )
+
+    def notes(grader, sources):
+        return " ".join(grader.score(sources)["extra_data"]["notes"])
+
+    assert points(grader.score(own)) == {"3.1": (0.5, 0.5)}
+    assert notes(grader, own) == notes(grader, SOLUTION) == ""
+    assert "another assignment" in notes(grader, filled("plain"))
+    assert "another assignment" in notes(grader, RELEASED)
+    assert '("Other")' in notes(grader_for("3.1.1"), own)
 
 
 def test_memorised_answers_earn_nothing_on_another_seed():
-    seen, fresh = draw(0)["cases"], draw(1)["cases"]
+    seen, fresh = grader_for(seed=None).recorded, grader_for().recorded
+    for name in seen:
+        if not name.startswith(("greedy", "sample")):  # whose answers are small integers, or loose
+            pairs = zip(seen[name]["cases"], fresh[name]["cases"], strict=True)
+            assert not all(passes({"outputs": old["right"][0]}, new) for old, new in pairs), name
+
+
+def test_the_stored_cases_are_those_of_seed_0():
+    drawn = json.loads(cases.dumps([cases.draw(REFERENCE, 0)]))["sets"][0]["checks"]
+    stored = grader_for(seed=None).recorded
+    assert stored.keys() == drawn.keys()
+    for name, check in stored.items():
+        assert [m["advice"] for m in check["mistakes"]] == [
+            m["advice"] for m in drawn[name]["mistakes"]
+        ]
+        for old, new in zip(check["cases"], drawn[name]["cases"], strict=True):
+            assert (old["when"], old["run"]["probe"]) == (new["when"], new["run"]["probe"])
+            assert agree(new["right"][0], old["right"][0], {}), "run `python main.py expected`"
+
+
+def test_stored_cases_of_format_1_still_grade(tmp_path, monkeypatch):
+    monkeypatch.setattr(cases, "DATA", tmp_path)
+    shutil.copy(DATA / "expected-1.json", tmp_path / cases.STORED)
+    grader = Grader(REFERENCE, REFERENCE.assignment.select())
+    (old,) = json.loads((DATA / "expected-1.json").read_bytes())["sets"]
     for check in CHECKS:
-        if check.function != "greedy_choice":  # its answers are a few small integers
-            replies = [case["right"][0] for case in seen[check.number]]
-            assert judge(check, seen[check.number], replies, ADVICE)["status"] == "passed"
-            assert judge(check, fresh[check.number], replies, ADVICE)["score"] == 0
+        now = [case["right"] for case in grader.recorded[cases.label(check.hole)]["cases"]]
+        for case in old["cases"][check.number]:
+            kept = [[list(right.values()) for right in rights] for rights in (case["right"], *now)]
+            assert "updates" in case["inputs"] or kept[0] in kept[1:]
+    assert grader.score(RELEASED)["score"] == 27
+    failed = lost(grader.score(filled("plain", "(v, alpha * lammy)", "(v, lammy)")))
+    assert [test["extra_data"]["mistake"] for test in failed.values()] == ["threshold-no-alpha"]
 
 
-@pytest.mark.parametrize("seed", range(100, 106))
-def test_any_seed_has_a_case_for_every_mistake(seed):
-    def shown(cases):
-        return {mistake["id"] for case in cases for mistake in case["mistakes"]}
-
-    stored = Grader(list(CHECKS)).cases
-    for number, cases in draw(seed)["cases"].items():
-        assert shown(cases) == shown(stored[number])
+@pytest.mark.parametrize(("text", "words"), [("{", "fresh copy"), ('{"format": 3}', "upgrade")])
+def test_unreadable_cases_get_a_sentence(tmp_path, monkeypatch, text, words):
+    monkeypatch.setattr(cases, "DATA", tmp_path)
+    (tmp_path / cases.STORED).write_text(text)
+    with pytest.raises(InputError, match=words):
+        Grader(REFERENCE, REFERENCE.assignment.select())

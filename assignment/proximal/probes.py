@@ -85,7 +85,9 @@ class Run:
                 f" {budget:,}. Every call counts, in a line search too.",
             )
         if len(args) != len(self.args):
-            raise Wrong("lost-args", "funObj must be called as funObj(w, *args), with *args passed on.")
+            raise Wrong(
+                "lost-args", "funObj must be called as funObj(w, *args), with *args passed on."
+            )
         result = self.funObj(w, *args)
         self.trials.append(np.array(w, dtype=float).reshape(self.start.shape))
         return result
@@ -115,8 +117,12 @@ class Run:
             return "rises: the objective ends above where it began, so its steps are too long or wrong."
         if np.array_equal(w, self.start):
             return f"stays: after {calls:,} calls of funObj it returns the w that it was given."
-        if min(map(self.objective, self.trials[:EARLY]), default=np.inf) < (1 - FIT) * self.objective(w):
-            return "discards: it returns a w that is worse, penalty included, than one it had tried."
+        if min(map(self.objective, self.trials[:EARLY]), default=np.inf) < (
+            1 - FIT
+        ) * self.objective(w):
+            return (
+                "discards: it returns a w that is worse, penalty included, than one it had tried."
+            )
         if calls < self.inputs["maxEvals"] / 2:
             return f"stops-early: it stops after {calls:,} calls of funObj, short of the optimum."
         return f"never-arrives: {calls:,} calls of funObj do not bring it to the optimum."

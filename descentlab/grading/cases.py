@@ -1,6 +1,6 @@
 """Draws a set of cases from the keys, with what the solution and each mistake do on them.
 
-A set is plain data, so that a starter can grade without the keys. For each hole's name it has
+A set is plain data, so that a starter can grade without the keys. For each hole it has
     cases     each with a "run" for the worker, and the "right" outputs that the grader keeps
     mistakes  each with its "replies": one a case, or None where the mistake does not say
     uses      the inputs on which the right outputs depend
@@ -37,8 +37,12 @@ def draw(reference: Reference, seed: int, holes: Iterable[Hole] | None = None) -
     for hole in holes:
         if hole not in keys:
             raise InputError(f"The KEYS of its section's key.py must have the hole {hole.name}.")
-        checks[hole.name] = _Recorder(hole, keys[hole]).check(_cases(hole, keys[hole], seed))
-    return {"seed": seed, "checks": checks}
+        checks[label(hole)] = _Recorder(hole, keys[hole]).check(_cases(hole, keys[hole], seed))
+    return {"seed": seed, "default": reference.folder is None, "checks": checks}
+
+
+def label(hole: Hole) -> str:
+    return f"{hole.name} in {hole.file}"
 
 
 def _cases(hole: Hole, key: Key, seed: int) -> list[Case]:
@@ -75,8 +79,8 @@ def _upgraded(reference: Reference, old: Named) -> Named:
         for count, hole in enumerate(question.holes, 1):
             cases = list(convert(hole.function, old["cases"][f"{question.number}.{count}"]))
             cases += [case for case in _cases(hole, keys[hole], old["seed"]) if case.keeps]
-            checks[hole.name] = _Recorder(hole, keys[hole]).check(cases)
-    return {"seed": old["seed"], "checks": checks}
+            checks[label(hole)] = _Recorder(hole, keys[hole]).check(cases)
+    return {"seed": old["seed"], "default": True, "checks": checks}
 
 
 class _Recorder:

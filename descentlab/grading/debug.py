@@ -5,6 +5,7 @@ from importlib import import_module
 
 from descentlab.course.model import Question
 from descentlab.course.reference import Reference
+from descentlab.grading.cases import label
 from descentlab.grading.explain import to_paste
 from descentlab.grading.grader import Grader
 from descentlab.grading.importer import Importer, module_name
@@ -27,9 +28,9 @@ def debug(
     if not failed:
         print("\nEvery case passes, so there is nothing to debug.")
         return 0
-    Importer(grader.blanks | sources, grader.setup["holes"]).install()
+    Importer(grader.given | sources, grader.setup["holes"]).install()
     for hole, test in failed:
-        cases = grader.recorded[hole.name]["cases"]
+        cases = grader.recorded[label(hole)]["cases"]
         shown = (case for case in cases if to_paste(hole, case) in test["output"])
         case = next(shown, cases[0])
         print(f"\nRunning {hole.name} on its failing input (Ctrl-C stops it):", flush=True)

@@ -10,7 +10,7 @@ from descentlab.grading.edits import DOUBTFUL, UNSURE
 from descentlab.grading.importer import module_name
 from descentlab.grading.relations import Relation, relate
 from descentlab.grading.results import printable
-from descentlab.grading.session import Authorship, Session
+from descentlab.grading.session import Attempt, Authorship
 from descentlab.grading.values import Named, as_code
 from descentlab.grading.verdict import TOLERANCE, close, numbers, passes, spoiled
 
@@ -23,28 +23,6 @@ NOT_IN_PLACE = "not-in-place"  # the one mistake that any hole with no result ca
 MOST_IGNORED = 2  # a result that ignores more inputs has some other fault
 SEARCH_SECONDS = 10.0  # for accidents: the search counts its own work, and stops far sooner
 MARGIN = " " * 10
-
-
-class Attempt:
-    """A hole's replies to its cases."""
-
-    def __init__(self, session: Session, hole: Hole, recorded: Named) -> None:
-        self.session, self.hole, self.recorded = session, hole, recorded
-        cases = recorded["cases"]
-        self.replies = session.run(hole, [case["run"] for case in cases])
-        self.pairs = list(zip(cases, self.replies, strict=False))
-        self.passed = [passes(reply, case) for case, reply in self.pairs]
-        self.failures = [pair for pair, ok in zip(self.pairs, self.passed, strict=True) if not ok]
-        self.share = min((case["keeps"] for case, _ in self.failures), default=1)
-
-    @property
-    def is_unwritten(self) -> bool:
-        return all(reply.get("kind") == "NotImplementedError" for _, reply in self.failures[:1])
-
-    @property
-    def deserves_another(self) -> bool:
-        """Whether it failed in a way that other code could have caused."""
-        return self.share < 1 and not self.is_unwritten and not self.replies[-1].get("ended")
 
 
 def explain(attempt: Attempt, blanks: dict[str, bytes]) -> tuple[str, Named]:

@@ -4,13 +4,12 @@ import secrets
 import weakref
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import NamedTuple
 
 from descentlab.course import loader
-from descentlab.course.model import STAMP, Hole, Question, total
+from descentlab.course.model import STAMP, Question, total
 from descentlab.course.reference import Reference
-from descentlab.grading.cases import STORED, draw, dumps, stored_sets
-from descentlab.grading.explain import Attempt, explain, import_problem, named_mistake
+from descentlab.grading.cases import STORED, draw, dumps, label, stored_sets
+from descentlab.grading.marking import Check, Marking
 from descentlab.grading.results import printable
 from descentlab.grading.runner import Runner
 from descentlab.grading.session import Session
@@ -18,25 +17,6 @@ from descentlab.grading.values import Named
 from descentlab.places import HOME
 
 PYTEST = b"[pytest]\npython_files = test_*.py as_tests.py\n"
-
-
-class Check(NamedTuple):
-    """A hole as one test."""
-
-    number: str
-    question: Question
-    hole: Hole
-
-    def test(self, share: float, output: str, **found: object) -> Named:
-        test = {
-            "name": f"{self.question.number} {self.hole.function}",
-            "number": self.number,
-            "score": total([share * self.hole.points]),
-            "max_score": self.hole.points,
-            "status": "passed" if share == 1 else "failed",
-            "output": output,
-        }
-        return test | {"extra_data": found} if found else test
 
 
 def checks_of(questions: list[Question]) -> list[Check]:
@@ -63,15 +43,16 @@ class Grader:
         user: str | None = None,
     ) -> None:
         self.assignment, self.user = reference.assignment, user
-        self.is_custom = reference.folder is not None
+        self.stamp, self.solution = self.assignment.stamp.encode(), reference.sources()
         self.checks = checks_of(questions)
         if seed is None and reference.folder is None:
             drawn = secrets.choice(stored_sets(reference))
         else:
             drawn = draw(reference.solution("--seed"), seed or 0, [c.hole for c in self.checks])
-        self.seed, self.recorded = drawn["seed"], drawn["checks"]
+        self.seed, self.is_default, self.recorded = drawn["seed"], drawn["default"], drawn["checks"]
         self.advice = {m["id"]: m["advice"] for c in self.recorded.values() for m in c["mistakes"]}
-        self.blanks = reference.blanks() | {"utils.py": (HOME / "utils.py").read_bytes()}
+        self.blanks = reference.blanks()
+        self.given = self.blanks | {"utils.py": (HOME / "utils.py").read_bytes()}
         self.setup = _setup(reference)
         self._idle: SimpleQueue[Runner] = SimpleQueue()
         self._runners: list[Runner] = []
@@ -84,118 +65,44 @@ class Grader:
         except Empty:
             self._runners.append(runner := Runner(self.user))
         try:
-            marking = _Marking(self, runner, sources)
+            marking = Marking(Session(runner, self.given | sources, self.setup), self.blanks)
+            for file in self.assignment.files:
+                checks = [check for check in self.checks if check.hole.file == file]
+                marking.mark(
+                    file, file in sources, {c: self.recorded[label(c.hole)] for c in checks}
+                )
         finally:
             runner.dismiss()
             self._idle.put(runner)
-        notes = [*self._stamp_notes(sources), *marking.notes]
-        return self._results(marking.tests, notes, marking.unsafe, marking.unsafe_files)
+        notes = [*self._other_starter(sources), *dict.fromkeys(marking.notes)]
+        return self._results(
+            marking.tests, notes, [*dict.fromkeys(marking.unsafe)], marking.unsafe_files
+        )
 
     def zero(self, why: str) -> Named:
-        return self._results({check: check.test(0, printable(why)) for check in self.checks})
+        return self._results(
+            {check: check.test(0, printable(why)) for check in self.checks}, [], [], []
+        )
 
-    def _results(self, tests: dict[Check, Named], *lists: list[str]) -> Named:
-        notes, unsafe, unsafe_files = ([*dict.fromkeys(x)] for x in lists or ([], [], []))
-        found = {"seed": self.seed, "notes": notes, "unsafe": unsafe, "unsafe_files": unsafe_files}
+    def _results(
+        self, tests: dict[Check, Named], notes: list[str], unsafe: list[str], files: list[str]
+    ) -> Named:
+        found = {"seed": self.seed, "notes": notes, "unsafe": unsafe, "unsafe_files": files}
         score = total(test["score"] for test in tests.values())
         return {"score": score, "tests": [tests[c] for c in self.checks], "extra_data": found}
 
-    def _stamp_notes(self, sources: dict[str, bytes]) -> list[str]:
-        ours = STAMP.search(self.assignment.stamp.encode())
-        found = [STAMP.search(sources.get(file, b"")) for file in self.assignment.files]
-        others = [stamp for stamp in found if stamp and ours and stamp[2] != ours[2]]
-        if others:
-            title = printable(others[0][1].decode(errors="replace"), 100)
-            return [
-                f"This work comes from the starter of another assignment, or another version of"
-                f' it ("{title}"), but is graded as "{self.assignment.title}".'
-            ]
-        if self.is_custom and sources and not any(found):
-            return [
-                f'This work does not name its starter, so it may not be for "{self.assignment.title}".'
-            ]
+    def _other_starter(self, sources: dict[str, bytes]) -> list[str]:
+        """A note if the work was for another assignment. Work with no stamp is for the default."""
+        present = {file: sources[file] for file in self.assignment.files if file in sources}
+        stamps = [found for source in present.values() if (found := STAMP.search(source))]
+        titles = [s[1].decode(errors="replace") for s in stamps if s[0] != self.stamp]
+        graded_as = f'It is graded as "{self.assignment.title}".'
+        if titles:
+            title = printable(titles[0], 100)
+            return [f'This work is from the starter of another assignment ("{title}"). {graded_as}']
+        if not stamps and not self.is_default and present and present != self.solution:
+            return [f"This work names no starter, so it may be for another assignment. {graded_as}"]
         return []
-
-
-class _Marking:
-    """One submission's tests. One worker runs them all until something fails.
-
-    A failure may be another file's or another hole's doing, so it counts only if it happens again
-    in a new worker, and again with the other method files as they were handed out.
-    """
-
-    def __init__(self, grader: Grader, runner: Runner, submitted: dict[str, bytes]) -> None:
-        self.grader, self.runner = grader, runner
-        self.tests: dict[Check, Named] = {}
-        self.notes: list[str] = []
-        self.unsafe: list[str] = []
-        self.unsafe_files: list[str] = []
-        self.shared = Session(runner, grader.blanks | submitted, grader.setup)
-        for file in grader.assignment.files:
-            problem = f"{file} is missing from the submission.", {}
-            session = None
-            if file in submitted:
-                session, problem = self._open(file)
-            for check in (check for check in grader.checks if check.hole.file == file):
-                self.tests[check] = (
-                    self._test(session, check)
-                    if session
-                    else check.test(0, problem[0], **problem[1])
-                )
-            if session is not self.shared:  # files that import it get the blank
-                self.shared = self._with(self.shared.sources | {file: grader.blanks[file]})
-
-    def _with(self, sources: dict[str, bytes]) -> Session:
-        return Session(self.runner, sources, self.grader.setup)
-
-    def _alone(self, session: Session, file: str) -> Session:
-        others = (name for name in self.grader.assignment.files if name != file)
-        return self._with(session.sources | {name: self.grader.blanks[name] for name in others})
-
-    def _open(self, file: str) -> tuple[Session | None, tuple[str, Named]]:
-        """A session in which the file can be imported, or else why there is none."""
-        failure = self.shared.open(file)
-        if failure and failure.get("ended"):
-            self.unsafe_files.append(file)
-        elif failure and (failure := self.shared.open(file)):
-            alone = self._alone(self.shared, file)
-            if not alone.open(file):
-                return alone, ("", {})
-        if not failure:
-            return self.shared, ("", {})
-        self._note_lacking([failure])
-        return None, import_problem(file, failure, self.shared.sources)
-
-    def _test(self, session: Session, check: Check) -> Named:
-        hole, recorded = check.hole, self.grader.recorded[check.hole.name]
-        was_fresh = session.is_fresh_for(hole.file)
-        attempt = Attempt(session, hole, recorded)
-        if attempt.deserves_another and not was_fresh:
-            session.open(hole.file, afresh=True)
-            attempt = Attempt(session, hole, recorded)
-        fellows = set(session.loaded) & set(self.grader.assignment.files) - {hole.file}
-        if attempt.deserves_another and fellows:
-            alone = Attempt(self._alone(session, hole.file), hole, recorded)
-            attempt = max(attempt, alone, key=lambda other: (other.share, sum(other.passed)))
-        self._note_lacking(attempt.replies)
-        if attempt.share == 1:
-            tip = not all(attempt.passed) and named_mistake(attempt)
-            if tip:
-                self.notes.append(f"{hole.function} has full marks, but {tip['advice']}")
-            return check.test(1, self.notes[-1] if tip else "")
-        if attempt.replies[-1].get("ended"):
-            self.unsafe.append(check.question.number)
-        output, found = explain(attempt, self.grader.blanks)
-        return check.test(attempt.share, output, **found)
-
-    def _note_lacking(self, replies: list[Named]) -> None:
-        self.notes += [
-            f"The official grader has no module {printable(reply['name'], 50)}, so this one does"
-            " without it too. Use only Python's own modules, numpy, scipy, matplotlib and the"
-            " files that you hand in."
-            for reply in replies
-            if reply.get("kind") == "Lacking"
-        ]
 
 
 def _setup(reference: Reference) -> Named:

@@ -85,7 +85,9 @@ def _of_the_outputs(case: Named, reply: Named, pairs: list[Pair]) -> list[Relati
         )
         verbs = ["is" if len(names) == 1 else "are" for names in (fine, wrong)]
         sentence = f"{_listed(fine)} {verbs[0]} right, but {_listed(wrong)} {verbs[1]} not."
-        found.append(Relation("partly-right", sentence if always else f"in the case below, {sentence}"))
+        found.append(
+            Relation("partly-right", sentence if always else f"in the case below, {sentence}")
+        )
     return found
 
 
@@ -166,7 +168,9 @@ def _some_entries(what: str, got: Array, right: Array) -> Iterator[Relation]:
     if (same & (right % 1 != 0)).any():  # whole numbers can agree by chance
         where = ", ".join(str(index.tolist()) for index in np.argwhere(~same)[:4])
         more = " and others" if (~same).sum() > 4 else ""
-        yield Relation("some-entries", f"in the case below, {what} is right except at {where}{more}.")
+        yield Relation(
+            "some-entries", f"in the case below, {what} is right except at {where}{more}."
+        )
 
 
 def _multiple(a: Array, b: Array) -> float:

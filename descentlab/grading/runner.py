@@ -96,6 +96,7 @@ class Runner:
             return self.close()
         with suppress(OSError):
             if self.process and self.worker and os.getsid(self.worker) == self.process.pid:
+                os.kill(self.worker, signal.SIGKILL)
                 os.killpg(self.worker, signal.SIGKILL)
         self.worker = None
 

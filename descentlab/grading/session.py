@@ -10,6 +10,7 @@ from descentlab.course.model import Hole
 from descentlab.grading.importer import module_name, repair
 from descentlab.grading.runner import Runner
 from descentlab.grading.values import Named
+from descentlab.grading.verdict import passes
 
 # Of processor time. A right answer needs a fraction of a second for all its cases.
 IMPORT_SECONDS, CHECK_SECONDS = 15.0, 6.0
@@ -24,6 +25,9 @@ class Session:
         self.opened: list[str] = []  # the files that this worker was asked for
         self.loaded: list[str] = []  # those, and the files that they import
         self.has_run = False
+
+    def with_files(self, files: dict[str, bytes]) -> "Session":
+        return Session(self.runner, self.sources | files, self.setup)
 
     def open(self, file: str, afresh: bool = False) -> Named | None:
         """Import the file, if need be in a new worker. Returns the reply if that fails."""
@@ -62,6 +66,32 @@ class Session:
         return replies
 
 
+class Attempt:
+    """A hole's replies to its cases."""
+
+    def __init__(self, session: Session, hole: Hole, recorded: Named) -> None:
+        self.session, self.hole, self.recorded = session, hole, recorded
+        cases = recorded["cases"]
+        self.replies = session.run(hole, [case["run"] for case in cases])
+        self.pairs = list(zip(cases, self.replies, strict=False))
+        self.passed = [passes(reply, case) for case, reply in self.pairs]
+        self.failures = [pair for pair, ok in zip(self.pairs, self.passed, strict=True) if not ok]
+        self.share = min((case["keeps"] for case, _ in self.failures), default=1)
+
+    @property
+    def is_unwritten(self) -> bool:
+        return any(reply.get("kind") == "NotImplementedError" for _, reply in self.failures[:1])
+
+    @property
+    def deserves_another(self) -> bool:
+        """Whether it failed in a way that other code could have caused."""
+        return (
+            self.share < 1
+            and not self.is_unwritten
+            and self.replies[-1].get("relation") != "endless"
+        )
+
+
 class Authorship:
     """Tells what a student wrote for a hole from what the starter came with."""
 
@@ -71,7 +101,7 @@ class Authorship:
     @cached_property
     def functions(self) -> list[tuple[str, str, int, int]]:
         """The file, name, first line and last line of the hole, and then of any helpers."""
-        files = [f for f in self.session.sources if f not in self.blanks or f == "utils.py"]
+        files = [f for f in self.session.loaded if f not in self.blanks]
         found = []
         for file in [self.hole.file, *files]:
             holes = self.session.setup["holes"].get(file, [])

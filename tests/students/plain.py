@@ -18,12 +18,12 @@ def steepestDirection(g, norm):
 
 
 def coordinate_lipschitz(X, lammy, curvature=0.25):
-    return 0.25 * np.sum(X * X, axis=0) + lammy
+    return curvature * np.sum(X * X, axis=0) + lammy
 
 
 def coordinate_pass(X, y, w, Xw, order, steps, loss, lammy, l1):
     for j in order:
-        residual = -y / (1 + np.exp(y * Xw))
+        residual = loss.slope(Xw, y)
         change = -steps[j] * (X[:, j] @ residual + lammy[j] * w[j])
         w[j] += change
         Xw += change * X[:, j]
@@ -141,4 +141,4 @@ def sag_pass(X, y, w, memory, order, alpha, loss, lammy):
 
 
 def sag_step_size(X, lammy, curvature=0.25):
-    return 1 / (np.max(np.sum(X**2, axis=1)) / 4 + lammy / len(X))
+    return 1 / (np.max(np.sum(X**2, axis=1)) * curvature + lammy / len(X))

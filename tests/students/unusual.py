@@ -114,13 +114,13 @@ def groups(self, d, k):
 # in stochasticGradient.py
 
 
-def gradient(X, y, w, i, lammy):
-    return -y[i] * X[i] / (1 + np.exp(y[i] * np.dot(w, X[i]))) + lammy[0] * w / X.shape[0]
+def gradient(X, y, w, i, loss, lammy):
+    return X[i] * loss.slope(np.dot(w, X[i]), y[i]) + lammy * w / X.shape[0]
 
 
 def sgd_pass(X, y, w, order, steps, loss, lammy):
     for t in range(len(order)):
-        w[:] = w - steps[t] * gradient(X, y, w, order[t], lammy)
+        w[:] = w - steps[t] * gradient(X, y, w, order[t], loss, lammy)
 
 
 def update_average(average, w, t):
@@ -129,7 +129,7 @@ def update_average(average, w, t):
 
 def adagrad_pass(X, y, w, squares, order, alpha, delta, loss, lammy):
     for i in order:
-        g = gradient(X, y, w, i, lammy)
+        g = gradient(X, y, w, i, loss, lammy)
         squares[:] = squares + g * g
         w -= alpha * np.diag((delta + squares) ** -0.5) @ g
 
@@ -140,7 +140,7 @@ def sag_memory(X, w):
 
 def sag_pass(X, y, w, memory, order, alpha, loss, lammy):
     for i in order:
-        g = gradient(X, y, w, i, lammy)
+        g = gradient(X, y, w, i, loss, lammy)
         memory["sum"] = memory["sum"] + g - memory["gradients"][i]
         memory["gradients"][i] = g
         w -= alpha / len(X) * memory["sum"]
