@@ -40,7 +40,9 @@ def cases(function: str, stored: list[Named]) -> Iterator[Case]:
         if old.get("rng") == "a Generator":
             known["rng"] = made("numpy.random", f"default_rng({old['_seed']})")
         names = INPUTS[function].split() if function in INPUTS else old
-        rights = [
-            {"result": right["groups"]} if "groups" in right else right for right in case["right"]
-        ]
+        rights = case["right"]
+        if function == "groups":
+            rights = [{"result": right["groups"]} for right in rights]
+        elif function == "update_average":  # w is an input, and so is checked without being listed
+            rights = [{"average": right["average"]} for right in rights]
         yield Case({name: known[name] for name in names}, "", rights, case.get("tolerance", {}))

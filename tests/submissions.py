@@ -97,10 +97,14 @@ def grader_for(*wanted, seed=1):
 
 
 def own_answers(sources):
-    """Each hole of these files, in the form of answers.jsonl."""
+    """Each hole of these files, in the form of answers.jsonl and without annotations."""
     for question in REFERENCE.assignment.select():
         for hole in question.holes:
-            code = hole_source(sources[hole.file], hole)
+            (function,) = ast.parse(hole_source(sources[hole.file], hole)).body
+            function.returns = None
+            for node in ast.walk(function.args):
+                node.annotation = None
+            code = ast.unparse(function)
             yield {"question": question.number, "file": hole.file, "function": hole.function} | {
                 "id": hole.name,
                 "source": code,

@@ -9,7 +9,6 @@ import re
 
 import pytest
 from submissions import (
-    REFERENCE,
     ROOT,
     SOLUTION,
     filled,

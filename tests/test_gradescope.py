@@ -77,7 +77,9 @@ def test_a_students_code_can_neither_read_the_answers_nor_write_the_results(root
         "results": os.W_OK,
         ".": os.W_OK,
     }
-    checks = "import os, utils\nutils.load_dataset('digits')\nassert os.getuid() != 0\n"
+    checks = (
+        f"import os, utils\nassert os.access({str(root / 'source/data/digits.npz')!r}, os.R_OK)\n"
+    )
     checks += "".join(f"assert not os.access({str(root / p)!r}, {m})\n" for p, m in closed.items())
     write(root / "submission", extended(filled("plain"), {"findMin.py": checks}))
     (root / "results").mkdir()

@@ -232,7 +232,7 @@ def test_stored_cases_of_format_1_still_grade(tmp_path, monkeypatch):
     for check in CHECKS:
         now = [case["right"] for case in grader.recorded[cases.label(check.hole)]["cases"]]
         for case in old["cases"][check.number]:
-            kept = [[list(right.values()) for right in rights] for rights in (case["right"], *now)]
+            kept = [[[*r.values()][:1] for r in rights] for rights in (case["right"], *now)]
             assert "updates" in case["inputs"] or kept[0] in kept[1:]
     assert grader.score(RELEASED)["score"] == 27
     failed = lost(grader.score(filled("plain", "(v, alpha * lammy)", "(v, lammy)")))

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from submissions import REFERENCE, ROOT, SOLUTION, extended, grader_for, lost, python, write
 
-from descentlab.grading import runner, session
+from descentlab.grading import explain, runner, session
 from descentlab.grading.grader import Grader
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or a memory limit")
@@ -80,6 +80,7 @@ def looping(pids):
 @linux_only
 def test_an_endless_loop_is_ended_with_all_it_started(tmp_path, monkeypatch):
     monkeypatch.setattr(session, "CHECK_SECONDS", 1.0)
+    monkeypatch.setattr(explain, "_search", lambda *_: (None, False))
     code = before("sag_pass", looping(tmp_path / "pids"))
     failed = lost(grader_for().score(extended(SOLUTION, {"stochasticGradient.py": code})))
     assert failed.keys() == {"2.3.4.1"}
@@ -115,7 +116,7 @@ def test_a_file_that_exits_on_import_spares_the_files_that_import_it():
 def test_a_hole_that_sleeps_or_loops_inside_c_is_ended(code, monkeypatch):
     monkeypatch.setattr(runner, "SLEEP_SECONDS", 0.5)
     monkeypatch.setattr(session, "CHECK_SECONDS", 0.5)
-    monkeypatch.setattr("descentlab.grading.explain.SEARCH_SECONDS", 0.1)
+    monkeypatch.setattr(explain, "SEARCH_SECONDS", 0.1)
     sources = extended(SOLUTION, {"coordinateDescent.py": before("greedy_choice", code)})
     results = grader_for("2.1.4.1", "2.1.3.1").score(sources)
     assert lost(results).keys() == {"2.1.4.1"}
@@ -126,22 +127,19 @@ def test_a_hole_that_sleeps_or_loops_inside_c_is_ended(code, monkeypatch):
 def test_waiting_for_a_processor_counts_as_neither_work_nor_sleep(monkeypatch):
     monkeypatch.setattr(runner, "SLEEP_SECONDS", 0.3)
     monkeypatch.setattr(session, "CHECK_SECONDS", 0.3)
-    core = {min(os.sched_getaffinity(0))}
-    starve = (
-        f"import os, time; os.sched_setaffinity(0, {core}); os.nice(19)\n"
-        "def greedy_choice(g, right=greedy_choice, end=[]):\n"
-        "    end.append(time.monotonic() + 1)\n"
-        "    while time.monotonic() < end[0]: pass\n"
-        "    return right(g)"
-    )
-    busy = f"import os; os.sched_setaffinity(0, {core})\nwhile True: pass"
-    grader = grader_for("2.1.4.1")
-    grader.score(SOLUTION)  # so that the busy process need not wait for it to start
-    with subprocess.Popen([sys.executable, "-c", busy]) as rival:
-        try:
-            results = grader.score(extended(SOLUTION, {"coordinateDescent.py": starve}))
-        finally:
-            rival.kill()
+    starve = f"""
+import os, time
+def greedy_choice(g, right=greedy_choice, end=[]):
+    if not end:
+        end.append(time.monotonic() + 1)
+        os.sched_setaffinity(0, {{{min(os.sched_getaffinity(0))}}})
+        rival = os.fork() == 0
+        os.nice(0 if rival else 19)
+        while time.monotonic() < end[0]: pass
+        if rival: os._exit(0)
+    return right(g)
+"""
+    results = grader_for("2.1.4.1").score(extended(SOLUTION, {"coordinateDescent.py": starve}))
     assert lost(results) == {}
 
 

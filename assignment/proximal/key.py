@@ -50,6 +50,7 @@ def objective_cases(rng: Generator) -> Iterator[Case]:
         ("λ is not zero", {"lammy": between(rng, 2.3, 5)}),
         ("", data(5, 2, 3) | {"lammy": between(rng, 0.3, 0.8)}),
         ("", data(3, 3, 3)),
+        ("", {"w": np.array([[1.5, 1.5, 0], [0, 0, 0], [-1.5, 0.5, 0.5]])}),
         ("W is all zeros", {"w": np.zeros((3, 3))}),
     )
 
@@ -182,14 +183,14 @@ class Problems:
         w, b = ((along @ lines).round(8).reshape(groups.shape) + 0.0 for along in (start, centre))
         return self.inputs(probes.quadratic, w, groups, lines, **rest, H=H, b=b)
 
-    def easy(self, groups: Any, moved: bool = False, scale: float = 1) -> Named:
+    def easy(self, groups: Any, start: Any = None, scale: float = 1) -> Named:
         """One group is zero at the optimum. Curvature far from 1 tells α·λ from λ."""
         count = len(np.unique(groups))
         centre = signed(self.rng, count)
         centre += np.sign(centre)
         centre[self.rng.integers(count)] = 0.15
         curvatures = self.rng.choice(np.arange(13.0, 30), count, replace=False)
-        start = signed(self.rng, count)[::-1] if moved else np.zeros(count)
+        start = np.zeros(count) if start is None else start
         lammy = round(scale * self.lammy, 2)
         return self.quadratic(groups, scale * curvatures, start, centre, lammy=lammy)
 
@@ -226,11 +227,13 @@ def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
 
     vector = [0, 0, 1, 1, 2] if grouped else [0, 1, 2]
     yield solved(problems.easy(vector))
-    yield solved(problems.easy(vector, moved=True), "w does not start at zero")
+    yield solved(problems.easy(vector, start=signed(rng, 3)[::-1]), "w does not start at zero")
     yield solved(problems.easy(matrix(3)), "w is a matrix")
     if grouped:
         scattered = problems.easy([[7, 2, 7], [4, 7, 2]])
         yield solved(scattered, "the labels have gaps, and the groups are not the rows of w")
+    for sign, when in (1, "every weight must come down"), (-1, "every weight must go up"):
+        yield solved(problems.easy(vector, start=sign * between(rng, 4, 9, 3)), when)
     steep = "f is 500 times as steep, so that α must be far smaller"
     yield solved(problems.easy(vector, scale=500), steep, probes.steep)
     yield solved(problems.planted(), "f is the softmax loss, on data like the question's")

@@ -158,7 +158,9 @@ class Sag:
 
     form: str  # where the penalty goes: "outside" the memory, "remembered", or "implicit"
     lasts: tuple[int, int] = (1, 1)  # whether the table, and the sum, last to the next pass
-    seen: Callable[[int, set], int] | None = None  # stands for n, given t and the examples so far
+    seen: Callable[..., int] | None = (
+        None  # stands for n, given t, the examples so far and the table
+    )
     memory: Any = None
 
     def __call__(self, X: Array, y: Array, w: Array, memory: Any, *rest: Any) -> None:
@@ -173,7 +175,7 @@ class Sag:
                 g = g + share * w
             self.total, self.table[i] = self.total + g - self.table[i], g
             self.visited.add(i)
-            count = self.seen(t, self.visited) if self.seen else len(y)
+            count = self.seen(t, self.visited, self.table) if self.seen else len(y)
             outside = {"outside": share, "summed": lammy / count}.get(self.form, 0)
             w -= alpha * (self.total / count + outside * w)
             if self.form == "implicit":
@@ -181,7 +183,11 @@ class Sag:
 
 
 FORMS = "outside", "remembered", "implicit"
-COUNTS = (lambda t, visited: t + 1), (lambda t, visited: len(visited))
+COUNTS = (
+    lambda t, visited, table: t + 1,
+    lambda t, visited, table: len(visited),
+    lambda t, visited, table: table.any(axis=1).sum(),
+)
 SAG_MISTAKES = [
     *(mistake for form in FORMS for mistake in penalty_mistakes(Sag(form))),
     *(

@@ -22,7 +22,7 @@ from descentlab.grading.importer import module_name
 from descentlab.grading.keys import Case, Key, Mistake
 from descentlab.grading.probe import find, observe
 from descentlab.grading.values import Function, Named, encode, nudges
-from descentlab.grading.verdict import agree
+from descentlab.grading.verdict import agree, passes
 from descentlab.places import DATA
 
 FORMAT = 2
@@ -97,9 +97,10 @@ class _Recorder:
         for case, source in zip(cases, given, strict=True):
             case["run"]["in_place"] = [name for name in source.inputs if name in changed]
             case["right"] = self._right(case, source)
+        mistakes = [self._mistake(mistake, cases) for mistake in self.key.mistakes]
         return {
             "cases": cases,
-            "mistakes": [self._mistake(mistake, cases) for mistake in self.key.mistakes],
+            "mistakes": [mistake for mistake in mistakes if mistake],
             "uses": self._uses([case for case in plain if not case["tolerance"]]),
         }
 
@@ -135,7 +136,9 @@ class _Recorder:
             raise InputError(f"{self.hole.name} must return numbers or change an array in place.")
         return rights
 
-    def _mistake(self, mistake: Mistake, cases: list[Named]) -> Named:
+    def _mistake(self, mistake: Mistake, cases: list[Named]) -> Named | None:
+        """None if these cases cannot tell it from a right answer."""
+
         def reply(case: Named) -> Named | None:
             if case["keeps"]:
                 return {"outputs": mistake.signs} if mistake.signs else None
@@ -146,7 +149,11 @@ class _Recorder:
             except Exception as error:
                 return {"kind": type(error).__name__}
 
-        return {"id": mistake.id, "advice": mistake.advice, "replies": list(map(reply, cases))}
+        replies = list(map(reply, cases))
+        pairs = zip(replies, cases, strict=True)
+        if not mistake.signs and all(passes(known, case) for known, case in pairs if known):
+            return None
+        return {"id": mistake.id, "advice": mistake.advice, "replies": replies}
 
     def _uses(self, cases: list[Named]) -> list[str]:
         def matters(name: str, case: Named, value: Any) -> bool:

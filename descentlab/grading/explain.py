@@ -72,11 +72,17 @@ def _error(reply: Named, whole: bool = False) -> str:
 
 
 def named_mistake(attempt: Attempt) -> Named | None:
-    """The first mistake that gives these replies, in every case on which it has a say."""
+    """The first mistake that gives these replies, in every case on which it has a say.
+
+    One that costs no marks is a tip, and cannot be why marks were lost.
+    """
     for mistake in attempt.recorded["mistakes"]:
-        said = zip(attempt.pairs, mistake["replies"], strict=False)
-        fits = [_fits(reply, known, case) for (case, reply), known in said if known]
-        if fits and all(fits) and len(attempt.replies) == len(mistake["replies"]):
+        if len(mistake["replies"]) != len(attempt.replies):  # the worker was ended
+            break
+        said = [said for said in zip(attempt.pairs, mistake["replies"], strict=True) if said[1]]
+        is_tip = any(case["keeps"] == 1 and case["right"][0] for (case, _), _ in said)
+        fits = (_fits(reply, known, case) for (case, reply), known in said)
+        if said and is_tip == (attempt.share == 1) and all(fits):
             return mistake
     return None
 

@@ -6,7 +6,6 @@ verdict.
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -123,22 +122,15 @@ class Runner:
         self.cleanup = ExitStack()
         folder = self.cleanup.enter_context(scratch(Path(gettempdir())))
         folder.mkdir(mode=0o700)
-        options: Named = {"env": os.environ | SETTINGS}
-        if self.user:
-            import pwd
-
-            account = pwd.getpwnam(self.user)
-            shutil.chown(folder, account.pw_uid, account.pw_gid)
-            options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
-            options["env"]["HOME"] = str(folder)
+        script = Path(__file__).resolve().with_name("worker.py")
         self.process = subprocess.Popen(
-            [sys.executable, str(Path(__file__).resolve().with_name("worker.py"))],
+            [sys.executable, script, self.user or ""],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             cwd=folder,
             start_new_session=True,
-            **options,
+            env=os.environ | SETTINGS,
         )
         self.messages: SimpleQueue[Named] = SimpleQueue()
         Thread(target=_read, args=(self.process.stdout, self.messages), daemon=True).start()

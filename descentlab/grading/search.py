@@ -57,6 +57,7 @@ class Search:
 
     def _survivors(self, own: list[list[str]], case: Named) -> Iterator[Named]:
         queue = []
+        self._run(case["run"], SIFTING)  # which may import a helper
         for rank, (file, name) in enumerate(own):
             if file not in self.importer.loaded:
                 continue

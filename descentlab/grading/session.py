@@ -101,7 +101,7 @@ class Authorship:
     @cached_property
     def functions(self) -> list[tuple[str, str, int, int]]:
         """The file, name, first line and last line of the hole, and then of any helpers."""
-        files = [f for f in self.session.loaded if f not in self.blanks]
+        files = [f for f in self.session.sources if f not in self.blanks]
         found = []
         for file in [self.hole.file, *files]:
             holes = self.session.setup["holes"].get(file, [])

@@ -1,7 +1,7 @@
 """The process in which a student's code runs: a line of JSON in, a line of JSON out.
 
-Run it as a script. On Linux it loads the libraries once, and then forks one clean worker after
-another. Elsewhere it is itself the only worker.
+Run it as a script, with the user to become or "". On Linux it loads the libraries once, and then
+forks one clean worker after another. Elsewhere it is itself the only worker.
 """
 
 import json
@@ -29,7 +29,7 @@ PACKAGES = ("descentcore", "descentmodels", "descentlab")
 PRELOADED = (
     *("numpy.random", "scipy.special", "scipy.sparse.linalg"),
     *("descentcore.certificate", "descentcore.estimator", "descentcore.passes"),
-    *("descentlab.grading.importer", "descentlab.grading.search"),
+    *("descentlab.datasets", "descentlab.grading.search"),
 )
 NOT_IN_A_STARTER = (
     *("autoSolver", "descentcore.native", "descentcore.lazy", "descentcore.tuned"),
@@ -55,6 +55,18 @@ def prepare() -> None:
         import_module(name)
     # default_rng() takes its seed from here, and feedback must repeat.
     sys.modules["numpy.random.bit_generator"].randbits = random.getrandbits  # type: ignore[attr-defined]
+
+
+def become(user: str) -> None:
+    """Give up root's rights for good."""
+    import pwd
+
+    account = pwd.getpwnam(user)
+    os.chown(".", account.pw_uid, account.pw_gid)
+    os.setgroups([])
+    os.setgid(account.pw_gid)
+    os.setuid(account.pw_uid)
+    os.environ["HOME"] = os.getcwd()  # where matplotlib keeps its cache
 
 
 def become_a_worker() -> None:
@@ -168,6 +180,8 @@ def failure(error: BaseException) -> dict[str, Any]:
 
 def main() -> NoReturn:
     prepare()
+    if user := sys.argv[1]:
+        become(user)
     become_a_worker()
     line, bench = Line(), Bench()
     line.send(ready=True)
