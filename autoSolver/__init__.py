@@ -13,6 +13,8 @@ from autoSolver.starts import head_start, l1_steps, suits_head_start
 from descentcore.arrays import Array
 from descentcore.certificate import solve
 from descentcore.driver import Result, Step
+from descentcore.losses import Logistic
+from descentcore.penalties import L2
 from descentcore.problem import Problem
 
 BUDGET = 200_000  # passes
@@ -41,9 +43,21 @@ def _centred_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iter
     if not problem.is_smooth:
         yield from l1_steps(problem, w)
         return
+    if problem.k == 2:
+        yield from _two_class_steps(problem, w, rng)
+        return
     method, passes = partial(newton_steps, rng=rng), 0.0
     if suits_dual_ascent(problem):
         w, passes = yield from dual_ascent_steps(problem, w, rng)
     elif suits_head_start(problem, w):
         w, passes = head_start(problem, w, method)
     yield from method(problem, w, passes)
+
+
+def _two_class_steps(problem: Problem, W: Array, rng: np.random.Generator) -> Iterator[Step]:
+    """Smooth softmax on two classes is logistic regression for w = W₁ - W₀, with half the λ."""
+    logistic = Problem(problem.data, 2.0 * problem.y - 1, Logistic(), L2(problem.lammy / 2))
+    signs = np.array([-1.0, 1.0])
+    for step in _centred_steps(logistic, W @ signs, rng):
+        dual = None if step.dual is None else np.outer(signs, step.dual).T
+        yield step._replace(w=np.outer(step.w, signs / 2), dual=dual)

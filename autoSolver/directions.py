@@ -121,11 +121,11 @@ class Directions:
     def _worth_of_climbing(self) -> float:
         """The products in one solve that show a stronger preconditioner to be cheaper."""
         cost = min((rung.cost for rung in self.above), default=math.inf)
-        return min(LONGEST, max(HEALTHY, cost / self.lifetime))
+        direct = min((rung.cost for rung in self.above if rung.is_exact), default=math.inf)
+        return min(LONGEST, direct + STEP, max(HEALTHY, cost / self.lifetime))
 
     def _climb(self, budget: float) -> bool:
         """Move to the strongest rung that costs no more than this."""
-        self.budget = max(self.budget, budget)
         affordable = [i for i, rung in enumerate(self.above) if rung.cost <= budget]
         if affordable:
             self.rung, *self.above = self.above[affordable[-1] :]

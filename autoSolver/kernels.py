@@ -1,8 +1,6 @@
 """Compiled, threaded passes over sparse rows, which need none of scipy's temporary copies."""
 
 from collections.abc import Callable
-from functools import reduce
-from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,7 @@ from descentcore.compiled import can_compile, compiled
 from descentcore.hessian import Hessian
 from descentcore.primitives import Lines, add_row, by_rows, row_dot
 from descentcore.problem import Data
-from descentcore.threads import LEAST_SHARE, in_parallel, spans
+from descentcore.threads import LEAST_SHARE, spans, summed
 
 WORTH_COMPILING = 100_000  # stored entries; a smaller fit ends before the compiler has loaded
 
@@ -28,7 +26,7 @@ def survey(data: Data) -> None:
     if "counts" in vars(data) or not is_compiled(data):
         return
     row_squares = np.empty(data.n)
-    counts, sums, squares = _summed(_survey_rows, data, (data.d, 3), row_squares).T
+    counts, sums, squares = _gathered(_survey_rows, data, (data.d, 3), row_squares).T
     data.counts, data.means, data.row_squares = counts.astype(int), sums / data.n, row_squares
     data.norms = np.sqrt(np.append(squares, data.n) if data.bias else squares)
 
@@ -58,7 +56,7 @@ class FastHessian(Hessian):
         size, places = len(entries), np.full(data.d + 1, -1, np.int32)
         places[entries] = np.arange(size)
         self.passes += 1
-        half = _summed(_gram_rows, data, (size, size), self.curvature.diagonal, places)
+        half = _gathered(_gram_rows, data, (size, size), self.curvature.diagonal, places)
         H = half + half.T
         H.flat[:: size + 1] = half.diagonal() + self.ridge[entries]
         return H
@@ -81,10 +79,12 @@ class FastHessian(Hessian):
     def _with_ones(self, kernel: Callable[..., None], *arguments: Any) -> Array:
         """A kernel's sums over the columns and a column of ones, which only a bias keeps."""
         D = self.curvature.diagonal
-        return _summed(kernel, self.data, (self.data.d + 1,), D, *arguments)[: self.size]
+        return _gathered(kernel, self.data, (self.data.d + 1,), D, *arguments)[: self.size]
 
 
-def _summed(kernel: Callable[..., None], data: Data, shape: tuple[int, ...], *rest: Array) -> Array:
+def _gathered(
+    kernel: Callable[..., None], data: Data, shape: tuple[int, ...], *rest: Array
+) -> Array:
     """The sums that kernel(X, start, stop, sums, *rest) gathers from all the rows."""
     run, X = compiled(kernel), by_rows(data.X)
 
@@ -94,7 +94,7 @@ def _summed(kernel: Callable[..., None], data: Data, shape: tuple[int, ...], *re
         return sums
 
     # A thread has sums of its own, which must not outweigh its share of X.
-    return reduce(iadd, in_parallel(share, spans(X.indptr, max(LEAST_SHARE, int(np.prod(shape))))))
+    return summed(share, spans(X.indptr, max(LEAST_SHARE, int(np.prod(shape)))))
 
 
 def _survey_rows(X: Lines, start: int, stop: int, sums: Array, row_squares: Array) -> None:

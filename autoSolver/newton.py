@@ -4,14 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from autoSolver import row_space
 from autoSolver.directions import Directions, Goal
 from autoSolver.kernels import FastHessian
-from autoSolver.preconditioners import ELEMENTWISE, INVERTING, product_cost
 from autoSolver.search import Point, Progress, point_at, search
-from descentcore.algebra import cholesky
-from descentcore.arrays import EPS, Array, dense, dot
+from descentcore.arrays import EPS, Array, dot
 from descentcore.driver import Step
-from descentcore.hessian import DIRECT_LIMIT
 from descentcore.losses import Curvature, Squares
 from descentcore.problem import Data, Problem
 
@@ -21,8 +19,6 @@ CONVERGENCE = 100  # a step whose decrement is a share s of F leaves under this 
 DAMPING_SHARE = 100  # damping ends when it outweighs the decrement by this factor
 PATIENCE = 60  # slow steps, before a more careful way is tried
 QUADRATIC_PATIENCE = 6  # one exact step would do
-WIDE = 1.2  # columns per row, from which the row space is worth finding
-MOST_BASIS = 4 * DIRECT_LIMIT**2  # the entries of its basis, for sparse data: 200 MB
 
 
 def newton_steps(
@@ -31,9 +27,9 @@ def newton_steps(
     data, at, progress = problem.data, point_at(problem, w), Progress(problem)
     quadratic = isinstance(problem.loss, Squares)
     hessian = FastHessian(data, _curvature(problem, at, 0.0), problem.lammies)
-    directions, row_space = Directions(hessian, quadratic, rng), _row_space_cost(problem)
+    directions, rotating = Directions(hessian, quadratic, rng), row_space.cost(problem)
     decrement, damping, dual, aim = np.inf, 0.0, None, AIM
-    while row_space > directions.budget:
+    while rotating > max(directions.budget, passes):
         g, passes = data.recall(Data.gradient, at.slopes) + problem.lammies * at.w, passes + 1
         guess, dual = _best_gap(problem, at, g, decrement, dual)
         yield Step(at.w, at.f, passes, guess=guess, dual=dual)
@@ -59,13 +55,15 @@ def newton_steps(
 
         stalled = progress.stalled(before, at, decrement)
         if stalled or progress.steps > (QUADRATIC_PATIENCE if quadratic else PATIENCE):
-            if row_space < np.inf:
+            if rotating < np.inf:
                 break
             is_hopeless = stalled or (quadratic and directions.rung.is_exact)
             if not directions.take_care(stalled) and is_hopeless:
                 return
             progress = Progress(problem)
-    yield from _in_row_space(problem, at.w, passes, rng)
+    narrow, u, widen = row_space.narrowed(problem, at.w)
+    for found in newton_steps(narrow, u, passes + rotating, rng):
+        yield found._replace(w=widen(found.w))
 
 
 def _goal(lammy: float, f: float, decrement: float, aim: float) -> Goal:
@@ -102,37 +100,3 @@ def _curvature(problem: Problem, at: Point, damping: float) -> Curvature:
         softened = loss.evaluate(2 * np.copysign(np.log1p(np.abs(margins)), margins), problem.y)[1]
         slopes = slopes + min(damping / at.z.size, 1) * (softened - slopes)
     return loss.second_derivative(slopes, problem.y)
-
-
-def _row_space_cost(problem: Problem) -> float:
-    """In products; infinite where `_in_row_space` does not apply."""
-    data, n = problem.data, problem.data.n
-    fits = n <= DIRECT_LIMIT and (not data.is_sparse or n * data.d <= MOST_BASIS)
-    if not (problem.lammy and data.d > WIDE * n and fits):
-        return np.inf
-    flops = n * data.d * (3 * n + ELEMENTWISE) + INVERTING * n**3
-    return flops / product_cost(data, problem.k)
-
-
-def _in_row_space(
-    problem: Problem, w: Array, passes: float, rng: np.random.Generator
-) -> Iterator[Step]:
-    """With an L2 penalty the optimum is a mix of X's rows, so n unknowns can stand for d."""
-    data, passes = problem.data, passes + _row_space_cost(problem)
-    Q, R = _row_basis(data)
-    u = np.concatenate([Q.T @ w[: data.d], w[data.d :]])
-    for step in newton_steps(problem.on(Data(R.T, data.bias)), u, passes, rng):
-        yield step._replace(w=np.concatenate([Q @ step.w[: data.n], step.w[data.n :]]))
-
-
-def _row_basis(data: Data) -> tuple[Array, Array]:
-    """Xᵀ = QR: by Cholesky if that leaves Q orthogonal to half its digits, else by reflections."""
-    X = dense(data.X)
-    R = cholesky(X @ X.T)
-    if R is not None:
-        inverse = np.linalg.inv(R)
-        if dot(R, R) * dot(inverse, inverse) < EPS**-0.5:
-            return (inverse.T @ X).T, R
-    order = np.argsort(-data.norms[: data.d])  # longest first, or QR would blur the short ones
-    Q, R = np.linalg.qr(X[:, order].T)
-    return Q[np.argsort(order)], R

@@ -13,7 +13,6 @@ FunObj: TypeAlias = Callable[..., tuple[float, Array]]
 
 EPS = float(np.finfo(float).eps)
 TINY = float(np.finfo(float).tiny)
-THREADED_DOT = 10_000  # from this length BLAS wakes threads, which then spin and slow ours down
 
 
 def dense(X: Matrix) -> Array:
@@ -68,13 +67,10 @@ def per_row(values: Array, w: Array) -> Array:
 
 def dot(u: Array, v: Array) -> float:
     """Σ u v, for arrays of one shape."""
-    if u.size < THREADED_DOT:
-        return float(np.vdot(u, v))
-    axes = list(range(u.ndim))
-    return float(np.einsum(u, axes, v, axes, []))
+    return float(np.vdot(u.T, v.T) if u.flags.f_contiguous else np.vdot(u, v))
 
 
 def length(v: Array) -> float:
     """The Euclidean norm of an array of any shape."""
     flat = v.ravel(order="K")
-    return dot(flat, flat) ** 0.5
+    return float(flat @ flat) ** 0.5

@@ -23,6 +23,7 @@ from descentcore.hessian import DIRECT_LIMIT, Hessian
 from descentcore.losses import Squares
 from descentcore.problem import Data, Problem
 from descentcore.separation import has_separating_column, is_separable
+from descentcore.threads import one_blas_thread
 
 MARGIN = 1e-3  # an error below this share of the gap that is wanted is not worth more work
 CHEAP_MATRIX = 500  # weights for which even an SVD takes only a moment
@@ -91,9 +92,9 @@ class _Point:
         yield self._gap(theta, v, noise, np.arange(data.d, len(v)), self.w)
 
         cost = self._cost_of_rounding(v, noise)
+        if cost.max() <= self.wanted / 2:
+            return  # a better w would get its certificate without more
         dear = np.flatnonzero(cost > MARGIN * self.wanted)
-        if not len(dear):
-            return
         everything = np.arange(len(v))
         if not problem.is_smooth and self._gap(theta, v, noise, everything, self.w) > self.wanted:
             return  # rounding is not what is wrong
@@ -192,6 +193,11 @@ def _dual_value(problem: Problem, w: Array, theta: Array) -> float:
 
 def solve(problem: Problem, steps: Iterator[Step], tol: float, max_passes: float) -> Result:
     """Run a method until F - F* ≤ tol max(F, ε F(0)) is proved, or it can go no further."""
+    with one_blas_thread(max(problem.data.size, math.prod(problem.shape) ** 2)):
+        return _solve(problem, steps, tol, max_passes)
+
+
+def _solve(problem: Problem, steps: Iterator[Step], tol: float, max_passes: float) -> Result:
     may_separate = problem.lammy == 0 and not isinstance(problem.loss, Squares)
     separating = math.log(2) if may_separate else 0.0  # below it, every example is classed right
     separable: bool | None = may_separate and has_separating_column(problem)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from descentcore.arrays import Array, FunObj, Matrix, dot
+from descentcore.arrays import Array, FunObj, Matrix
 from descentcore.compressed import tidy_rows
 from descentcore.errors import InputError as InputError
+from descentcore.threads import one_blas_thread
 
 MAX_WEIGHTS = 50_000_000  # features x classes; the solvers hold a few dozen such arrays
 MAX_SCORES = 100_000_000  # examples x classes
@@ -93,10 +94,8 @@ def check_finite(values: Matrix, name: str) -> None:
     """Name the first NaN or infinity."""
     stored = values.data if sparse.issparse(values) else values
     flat = stored.ravel(order="K")
-    with np.errstate(all="ignore"):
-        if math.isfinite(
-            dot(flat, flat) if sparse.issparse(values) else flat @ flat
-        ):  # one BLAS call clears almost every input
+    with np.errstate(all="ignore"), one_blas_thread(flat.size):
+        if math.isfinite(flat @ flat):  # one BLAS call clears almost every input
             return
     bad = np.argwhere(~np.isfinite(stored))
     if not len(bad):

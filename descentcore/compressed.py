@@ -1,14 +1,11 @@
 """Large sparse matrices: taking them in without needless sorting, and threaded products."""
 
-from functools import reduce
-from operator import iadd
-
 import numpy as np
 from scipy import sparse
 
 from descentcore.arrays import Array, Matrix, with_values
 from descentcore.compiled import can_compile, compiled
-from descentcore.threads import LEAST_SHARE, in_parallel, spans
+from descentcore.threads import LEAST_SHARE, in_parallel, spans, summed
 
 
 def tidy_rows(X: Matrix) -> Matrix:
@@ -56,7 +53,7 @@ def product(X: Matrix, v: Array) -> Array:
     v = np.ascontiguousarray(v)
     if X.format == "csr":
         return np.concatenate(in_parallel(lambda span: _lines(X, *span) @ v, pieces))
-    return reduce(iadd, in_parallel(lambda span: _lines(X, *span) @ v[slice(*span)], pieces))
+    return summed(lambda span: _lines(X, *span) @ v[slice(*span)], pieces)
 
 
 def _lines(X: Matrix, start: int, stop: int) -> Matrix:

@@ -1,7 +1,9 @@
 """The Hessian XᵀDX + λI of a smooth problem, and ways to solve with it."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
+from functools import reduce
+from itertools import islice, starmap
+from operator import iadd
 
 import numpy as np
 from scipy import sparse
@@ -9,9 +11,11 @@ from scipy import sparse
 from descentcore.algebra import Inverse, Operator, conjugate_steps, triangular
 from descentcore.arrays import EPS, Array, Matrix, dense, dot, length, per_row, scale_rows, squared
 from descentcore.losses import Curvature
-from descentcore.problem import BLOCK, Data
+from descentcore.problem import BLOCK, Data, gram_shares
+from descentcore.threads import summed
 
 DIRECT_LIMIT = 2500  # the most unknowns for which a matrix is written out: 50 MB, a few times over
+TALLER = 4  # than wide: adding up flatter blocks' matrices would take longer than forming them
 FULL_ENOUGH = 0.05  # the share of non-zeros from which a dense Gram matrix is the faster
 
 
@@ -34,7 +38,7 @@ class Hessian:
     def diagonal(self) -> Array:
         self.passes += 0.5
         D = self.curvature.diagonal
-        total = sum(squared(X).T @ part.diagonal for X, part in self._blocks(1))
+        total = self._summed(lambda X, part: squared(X).T @ part.diagonal, 1)
         if self.data.bias:
             total = np.concatenate([total, D.sum(axis=0, keepdims=True)])
         return total + per_row(self.ridge, D)
@@ -48,12 +52,14 @@ class Hessian:
         features, classes = np.divmod(np.arange(self.size) if entries is None else entries, self.k)
         self.passes += len(features) ** 2 / (4 * self.size)
         if self.k > 1:
-            H = sum(self._across(*block, features, classes) for block in self._blocks(len(classes)))
+            H = self._summed(lambda X, part: self._across(X, part, features, classes), len(classes))
         elif not self.data.is_sparse and (self.curvature.diagonal == 1).all():
             H = self.data.gram[features[:, None], features]
         else:
-            blocks = self._blocks(len(features))
-            H = sum(gram(self._scaled(X, features, part.diagonal**0.5)) for X, part in blocks)
+            H = self._summed(
+                lambda X, part: gram(self._scaled(X, features, np.sqrt(part.diagonal))),
+                len(features),
+            )
         H = np.asarray(H, float)
         H.flat[:: len(H) + 1] += self.ridge[features]
         return H
@@ -64,7 +70,7 @@ class Hessian:
         features, classes = np.divmod(entries, self.k)
         self.passes += len(entries) ** 2 * self.k / (2 * self.size)
         R = np.diag(np.sqrt(self.ridge[features]))
-        for X, part in self._blocks(len(entries)):
+        for X, part in self._blocks(len(entries), slice(0, self.data.n)):
             rows = dense(self._scaled(X, features, np.ones(X.shape[0])))
             if part.P is None:
                 R = triangular(np.vstack([scale_rows(rows, np.sqrt(part.diagonal)), R]))
@@ -109,25 +115,33 @@ class Hessian:
         stored = features[features < self.data.d]
         if len(stored) != self.data.d or (stored[1:] == stored[:-1]).any():
             X = X[:, stored]
-        ones = np.broadcast_to(factors[:, None], (len(factors), len(features) - len(stored)))
         if sparse.issparse(X):
+            ones = np.tile(factors[:, None], len(features) - len(stored))
             return sparse.hstack([scale_rows(X, factors), sparse.csr_array(ones)], "csr")
         A = np.empty_like(X, shape=(len(X), len(features)))
         np.multiply(X, factors[:, None], out=A[:, : len(stored)])
-        A[:, len(stored) :] = ones
+        A[:, len(stored) :] = factors[:, None]
         return A
 
-    def _blocks(self, width: int) -> Iterator[tuple[Matrix, Curvature]]:
-        """X's rows and their curvature, in blocks at least as tall as the matrix they add to."""
+    def _summed(self, of_block: Callable[[Matrix, Curvature], Array], width: int) -> Array:
+        """The sum over blocks of rows, whose matrices have this width."""
+
+        def of_share(rows: slice) -> Array:
+            return reduce(iadd, starmap(of_block, self._blocks(width, rows)))
+
+        return summed(of_share, gram_shares(self.data.n, width))
+
+    def _blocks(self, width: int, rows: slice) -> Iterator[tuple[Matrix, Curvature]]:
+        """These rows and their curvature, in blocks taller than the matrix that they add to."""
         data = self.data
-        height = max(BLOCK // max(width, data.size // data.n, 1), min(4 * width, DIRECT_LIMIT))
-        if data.n <= height:
-            yield data.X, self.curvature
+        height = max(BLOCK // max(width, data.size // data.n, 1), min(TALLER * width, DIRECT_LIMIT))
+        if data.n == rows.stop - rows.start <= height:
+            yield data.column_major if data.size <= BLOCK else data.X, self.curvature
             return
         X = data.X.tocsr() if data.is_sparse else data.X
-        for start in range(0, data.n, height):
-            rows = slice(start, start + height)
-            yield X[rows], self.curvature.take(rows)
+        for start in range(rows.start, rows.stop, height):
+            block = slice(start, min(start + height, rows.stop))
+            yield X[block], self.curvature.take(block)
 
 
 def gram(A: Matrix) -> Array:

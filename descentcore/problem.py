@@ -21,9 +21,16 @@ from descentcore.arrays import (
 from descentcore.compressed import product, sorted_rows
 from descentcore.losses import Loss, Softmax
 from descentcore.penalties import L2, Penalty, SparingBias
+from descentcore.threads import DENSE_SHARE, in_parallel, slices, summed
 
 BLOCK = 1 << 18  # entries handled at once: X is never copied whole, and the copy stays in cache
+GRAM_WIDTH = 10  # a Gram matrix takes one more product's time for each so many columns
 FAR = 0.99  # a column is centred if its mean makes up this share of its squared length
+
+
+def gram_shares(n: int, width: int) -> list[slice]:
+    """The rows for each thread of a Gram matrix. A thread's matrix never outweighs its rows."""
+    return slices(n, min(n / width, n * width * (1 + width / GRAM_WIDTH) / DENSE_SHARE))
 
 
 class Data:
@@ -46,7 +53,9 @@ class Data:
         elif self.is_sparse:
             z = np.asfortranarray(product(self.X, weights))
         else:
-            z = (weights.T @ self.X.T).T
+            z = np.empty((self.n, *w.shape[1:]), np.result_type(w, self.X), order="F")
+            shares = self._shares(w)
+            in_parallel(lambda rows: np.matmul(weights.T, self.X[rows].T, out=z[rows].T), shares)
         if self.bias:
             z += w[-1]
         return z
@@ -60,10 +69,17 @@ class Data:
 
     def gradient(self, slopes: Array) -> Array:
         """Xᵀ slopes, with a last row for the bias."""
-        g = product(self.transposed, slopes) if self.is_sparse else (slopes.T @ self.X).T
+        if self.is_sparse:
+            g = product(self.transposed, slopes)
+        else:
+            g = summed(lambda rows: slopes[rows].T @ self.X[rows], self._shares(slopes)).T
         if self.bias:
             return np.concatenate([g, slopes.sum(axis=0, keepdims=True)])
         return np.ascontiguousarray(g)
+
+    def _shares(self, v: Array) -> list[slice]:
+        """The rows for each thread of a dense product. BLAS takes twice as long for a matrix v."""
+        return slices(self.n, v.ndim * self.size / DENSE_SHARE)
 
     def recall(self, method: Callable[["Data", Array], Array], v: Array) -> Array:
         """`Data.scores` or `Data.gradient` of v, not recomputed if it was the last v asked for.
@@ -102,6 +118,11 @@ class Data:
         return with_ones(self.X) if self.bias else self.X
 
     @cached_property
+    def column_major(self) -> Matrix:
+        """X, if dense in the order in which numpy scales its rows fastest."""
+        return self.X if self.is_sparse else np.asfortranarray(self.X)
+
+    @cached_property
     def single(self) -> "Data":
         """The same in float32."""
         if self.is_sparse:
@@ -112,7 +133,8 @@ class Data:
     def gram(self) -> Array:
         """XᵀX for dense X, the bias's column included."""
         gram = np.empty((self.d + self.bias,) * 2)
-        gram[: self.d, : self.d] = self.X.T @ self.X
+        shares = gram_shares(self.n, self.d)
+        gram[: self.d, : self.d] = summed(lambda rows: self.X[rows].T @ self.X[rows], shares)
         if self.bias:
             gram[-1, :-1] = gram[:-1, -1] = self.means * self.n
             gram[-1, -1] = self.n
@@ -200,7 +222,7 @@ class Data:
 
     def terms(self, w: Array) -> float:
         """The length of the terms that add up to the scores, before they cancel."""
-        return length(np.einsum("j,j...->...", self.norms, np.abs(w)))
+        return length(self.norms @ np.abs(w))
 
     def shift_bias(self, w: Array, sign: int) -> Array:
         """Move w into (+1) or out of (-1) the coordinates of this centred data."""

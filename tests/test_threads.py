@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import sparse
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from autoSolver.kernels import FastHessian, survey
 from descentcore import threads
 from descentcore.losses import Curvature
 from descentcore.problem import Data
 from linearModels import leastSquaresL2, logRegL2
+from softmaxClassifier import softmaxClassifierL2
 
 N, D, WORDS = 13_000, 300, 50
 
@@ -66,6 +68,29 @@ def test_products_and_kernels_match_dense_algebra(cores, bias):
         (hessian.matrix(some), H[np.ix_(some, some)]),
     ]:
         np.testing.assert_allclose(found, wanted, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", [leastSquaresL2, logRegL2, softmaxClassifierL2])
+def test_dense_fits_agree_on_any_number_of_threads(kind, monkeypatch):
+    X, y = jumbled(False)
+    X, y, found = X.toarray(), y + (np.arange(N) % 7 == 0) * (kind is not logRegL2), []
+    for count in 1, 3:
+        monkeypatch.setattr(threads, "cores", lambda count=count: count)
+        found.append(kind().fit(X, y).result)
+    assert found[1].converged and found[0].f == pytest.approx(found[1].f, rel=1e-6)
+
+
+def test_blas_gets_its_threads_back_after_the_last_fit():
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2):
+        before = counts()
+        with pytest.raises(KeyboardInterrupt), threads.one_blas_thread(10**6):
+            logRegL2().fit(*jumbled(False))
+            assert counts() == {1}
+            raise KeyboardInterrupt
+        assert counts() == before
 
 
 def test_several_threads_can_fit_at_once(cores):
