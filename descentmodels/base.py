@@ -32,6 +32,10 @@ class LinearModel(Estimator):
 
     result: Result
     _usual_lammy = 1.0
+    # For a subclass whose own __init__ does not call this one.
+    lammy, bias, solver, tol = _usual_lammy, True, "auto", 1e-6
+    maxPasses: int | None = None
+    seed: int | None = 0
 
     def __init__(
         self,

@@ -17,7 +17,7 @@ from descentmodels.wiring import has_own_objective
 
 
 class Unpenalised(LinearModel):
-    _usual_lammy = 0.0
+    lammy = _usual_lammy = 0.0
 
     def __init__(
         self,

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from descentcore.arrays import Array
+from descentcore.arrays import Array, Matrix
 from descentcore.certificate import explain, solve
 from descentcore.checks import call_funObj
 from descentcore.driver import Outcome, Result, Step, Trace
@@ -20,6 +20,7 @@ from findMin import findMin
 BUDGET = 20_000  # calls of funObj, as for the solvers findMin and proxGrad
 STRICTER = 0.01  # an L1 gap shrinks only as fast as the error in w, so aim below the model's tol
 BIAS_EVALS, BIAS_TOL = 100, 1e-12  # an error in the bias is noise in the weights' gradient
+SAME = 1e-6  # two results that differ by less than this share differ by rounding
 
 _standard: set[Callable[..., Any]] = set()
 
@@ -42,13 +43,24 @@ class Wiring:
         self.bias, self.passes = problem.best_constant()[problem.data.d :], 0
 
     def _takes_bias(self) -> bool:
-        """Whether funObj reads an extra row of w as the bias, or needs a column of ones for it."""
-        problem = self.problem
+        """Whether funObj reads an extra row of w as the bias, or needs a column of ones for it.
+
+        Raising no error proves too little: w.reshape(d, -1) may turn that row into a class.
+        """
+        bare, with_ones = self._at_zero(self.problem.data.X), self._at_zero(self.problem.X)
+        if bare is None or with_ones is None:
+            return bare is not None
+        return bool(np.abs(bare - with_ones).max() <= SAME * np.abs(bare).max())
+
+    def _at_zero(self, X: Matrix) -> Array | None:
+        """f and g in one vector, if funObj can work with this X."""
+        y, w = self.problem.y, self.problem.zeros()
         try:
-            call_funObj(lambda w: self.model.funObj(w, problem.data.X, problem.y), problem.zeros())
+            with np.errstate(all="ignore"):
+                f, g = call_funObj(lambda w: self.model.funObj(w, X, y), w)
         except (ValueError, IndexError):  # any other fault will come up again
-            return False
-        return True
+            return None
+        return np.append(f, g) if np.isfinite(f) else None
 
     def smooth(self, w: Array) -> tuple[float, Array]:
         """The model's funObj, for w with its bias."""

@@ -46,6 +46,29 @@ def test_fit_minimises_a_subclasses_funobj_and_claims_no_gap(bias):
     assert model.result.f == pytest.approx(best.fun)
 
 
+def test_a_subclass_need_not_call_our_init():
+    class ridge(leastSquares):
+        def __init__(self, lammy=2.0):
+            self.lammy = lammy
+
+        def funObj(self, w, X, y):
+            r, weights = X @ w - y, np.append(w[:-1], 0)
+            return (r @ r + self.lammy * weights @ weights) / 2, X.T @ r + self.lammy * weights
+
+    best = np.linalg.solve(ONES.T @ ONES + np.diag([5, 5, 5, 5, 0]), ONES.T @ z)
+    np.testing.assert_allclose(clone(ridge(5)).fit(X, z).result.w, best, atol=1e-5)
+
+
+def test_a_reshape_cannot_turn_the_bias_into_a_class():
+    class flat(sc.softmaxClassifier):
+        def funObj(self, w, X, y):
+            f, g = sc.softmaxLoss(w.reshape(X.shape[1], -1), X, y)
+            return f, g.ravel()
+
+    ours, built_in = (model().fit(X[:, :3], THREE) for model in (flat, sc.softmaxClassifier))
+    np.testing.assert_allclose(*(m.predict_proba(X[:, :3]) for m in (ours, built_in)), atol=1e-4)
+
+
 def test_an_l1_subclass_meets_the_optimality_conditions_with_a_free_bias():
     model = robustL1(8.0).fit(X, z)
     *g, g_bias = huber(model.result.w, ONES, z)[1]
