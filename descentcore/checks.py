@@ -196,6 +196,8 @@ def check_comparable(labels: Array, others: Array, whose: str) -> None:
     both = ours | theirs
     if {_kind(label) for label in ours} != {_kind(label) for label in theirs}:
         differ = True
+    elif _folded(only_ours) & _folded(only_theirs):
+        differ = True  # "Yes" against "yes"
     elif both <= {-1, 0, 1} and only_ours | only_theirs >= {-1, 0}:
         differ = True  # ±1 against 0 and 1
     else:
@@ -218,6 +220,11 @@ def all_among(y: Any, classes: Array) -> bool:
 
 def _kind(label: Any) -> type:
     return next((kind for kind in (str, bytes) if isinstance(label, kind)), float)
+
+
+def _folded(labels: set[Any]) -> set[str]:
+    """Words without their case and padding. A and a may well be two classes."""
+    return {text.strip().casefold() for text in labels if isinstance(text, str) and len(text) > 1}
 
 
 def _some(labels: set[Any]) -> str:

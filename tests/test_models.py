@@ -193,6 +193,7 @@ def test_predict_returns_the_users_labels(kind, names):
         (lambda: classification_error(y, y.astype(str)), "cannot be compared"),
         (lambda: classification_error([1, 2, 3], [0, 1, 2]), "cannot be compared"),
         (lambda: classification_error(["No", "Yes"], ["no", "yes"]), "cannot be compared"),
+        (lambda: classification_error(["no", "Yes "], ["no", "yes"]), "cannot be compared"),
         (lambda: classification_error(["a", "b"], ["a", np.nan]), "yhat has no label at row 1"),
         (lambda: logRegL2().predict(X), "not fitted"),
         (lambda: logRegL2().fit(X, y).predict(x), "1 columns but .* 3"),

@@ -111,6 +111,8 @@ REFUSED = [
     (table(a="0.1 T 0 T 0.4 0", b=A, y=Y), "row 3, column 1 .*'T'"),
     (table(a="Red red Red blue red blue", y=Y), "'Red' and 'red'"),
     (table(a=A, y="0 1 . 0 . 1"), r"row 4, .*\('\.'\).*--drop-missing to leave out 2 of 6"),
+    ("a,y\n" + "3,yes\n2,no\n" * 6 + "4,None\n", "row 14, .*'None'.*missing label"),
+    (table(row_num="7 3 9 4 8 5", a=A, y=Y), "identifier; use --drop row_num"),
     (table(a=A, y="0 1 None 0 None 1"), "row 4, .*'None'.*--drop-missing"),
     (table(a=A, y="0 1 unknown 0 unknown 1"), "row 4, .*'unknown'"),
     (table(a=A, y="1.1 1.10 1.2 1.1 1.10 1.2"), "'1.1' and '1.10'"),

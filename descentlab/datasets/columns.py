@@ -12,8 +12,9 @@ from descentlab.datasets.table import Table
 # These are matched against a name's words, in lower case.
 IDENTIFIER = re.compile(r"(.* )?(id|uuid)|id .*|(row ?)?(id|index|idx|names?)|#|row|unnamed 0")
 PERHAPS_IDENTIFIER = re.compile(
-    r"(.* )?(no|nr)|.* (number|key|code|identifier)|(record|case|sample|obs|subj|subject|patient"
-    r"|participant|person|user|cust|customer|student|emp|employee|item|order|product|movie)(id)?"
+    r"(.* )?(no|nr)|.* (number|num|key|code|identifier)|(record|case|sample|obs|subj|subject"
+    r"|patient|participant|person|user|cust|customer|student|emp|employee|item|order|product"
+    r"|movie)(id)?"
 )
 FEW_CODES = 10  # with no more values than this, a column under such a name is taken as it stands
 MOSTLY = 0.8  # the share of different values in an identifier that has some repeats

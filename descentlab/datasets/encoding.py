@@ -125,6 +125,7 @@ class Encoding:
         for j, known in words.items():
             traps.refuse_two_spellings([*known, *_words_in(table, j)], table.title(j))
         if choice.label in words:
+            traps.refuse_gap_as_class(table, choice.label)
             codes, cells = table.distinct(choice.label)
             y = np.array([cell[:LONGEST_CLASS] for cell in cells])[codes]
         else:

@@ -19,6 +19,7 @@ MEAN = re.compile(r"(?i)(mean|average|avg)\W*")
 FOOT = 3  # summary rows stand among this many last rows
 ROUNDED_SUM, ROUNDED_MEAN = 1e-3, 0.05  # how far a printed figure may be off, as a share
 LONE_AMONG = 6  # in fewer rows, a class may well have only one
+RARE = 0.2  # of the commonest class's rows
 
 
 def refuse_totals(table: Table, values: Array) -> None:
@@ -130,6 +131,19 @@ def refuse_two_spellings(words: Iterable[str], where: str) -> None:
             raise InputError(
                 f"{seen[key]!r} and {word!r} in {where} are nearly alike; spell one thing one way,"
                 " or name two things apart."
+            )
+
+
+def refuse_gap_as_class(table: Table, j: int) -> None:
+    """Among words, `None` or `-` may be a class like any other. A rare one is more likely a gap."""
+    codes, cells = table.distinct(j)
+    counts = np.bincount(codes)
+    for code in np.flatnonzero(counts < RARE * counts.max()):
+        if is_missing(cells[code]):
+            line = table.frame.index[np.argmax(codes == code)]
+            raise InputError(
+                f"row {line:,}, {table.title(j)} holds {cells[code]!r}, which may mark a missing"
+                " label; empty such cells and use --drop-missing or, if it is a class, rename it."
             )
 
 
