@@ -20,6 +20,7 @@ from itertools import count
 import numpy as np
 
 from descentcore.arrays import Array, squared_norms
+from descentcore.compiled import borrowing
 from descentcore.driver import Step
 from descentcore.losses import Loss, Squares
 from descentcore.passes import draw_order, row_pass
@@ -210,6 +211,7 @@ def sgd_steps(
         run(w, draw_order(n, rng, shuffle), steps, problem.loss, problem.lammies)
 
 
+@borrowing
 def averaging_pass(
     X: Array, y: Array, w: Array, order: Array, steps: Array, loss: Loss, lammy: Array, mean: Array
 ) -> None:

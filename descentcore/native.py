@@ -33,7 +33,7 @@ def compile_function(function: Any) -> Any:
     sources = b"".join(path.read_bytes() for path in sorted(paths))
     twin = FunctionType(function.__code__, function.__globals__, None, function.__defaults__)
     twin.__qualname__ = f"{function.__name__}_{hashlib.sha256(sources).hexdigest()[:10]}"
-    dispatcher = numba.njit(twin, nogil=True, **OPTIONS)
+    dispatcher = numba.njit(twin, nogil=True, _nrt=not hasattr(function, "borrows"), **OPTIONS)
     with suppress(RuntimeError):  # no folder is writable: compile afresh in each process
         dispatcher.enable_caching()
     return dispatcher

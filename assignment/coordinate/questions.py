@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 import coordinateDescent as cd
 from descentcore.arrays import Array
@@ -110,6 +111,8 @@ def all_rules(lab: Lab) -> Answer:
     free = lab.run(GREEDY_FOR_FREE, problem, own=True) if affordable else None
     greedy, cyclic = lab.run(GREEDY, problem, own=not free), lab.run(SOLVERS["cd-cyclic"], problem)
     randoms = [lab.run(SOLVERS[name], problem) for name in RANDOM_RULES]
+    if lab.settings.changes is not None:  # a sweep keeps only the curves
+        return Answer(free or greedy, Figure(), [])
     L = cd.Coordinates(problem, problem.zeros()).L
     rates = lab.reference.explanation(lambda: figures.local_rates(lab, problem, L, randoms))
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from descentcore.arrays import Array, FunObj
 from descentcore.certificate import ConvergenceWarning
@@ -100,6 +101,8 @@ def compare_penalties(lab: Lab, count: int) -> Answer:
         if curve := solve(lab, key, own=key == keys[-1]):
             path = None if key == "findMin" else lab.known(f"path@{key}", partial(refit, lab, key))
             fits.insert(0, Fit(PENALTIES[key].name, curve, path))
+    if lab.settings.changes is not None:  # a sweep keeps only the curves
+        return Answer(fits[-1].curve, Figure(), [])
     is_planted = lab.data.name == "planted" and lab.data.X.shape[1] == 100
     truth = planted_features() if is_planted else np.array([], dtype=int)
 

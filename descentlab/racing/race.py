@@ -98,7 +98,7 @@ class Race:
         def judge(step: Step, is_last: bool) -> Reading:
             nonlocal last
             if last is None or last[0] is not step:  # if it is, its w may since have been reused
-                f = self.objective(step.w)
+                f = self.objective(step.w) if step.f is None else step.f  # from `_replayed`
                 errors[step.passes] = self.valid_error(step.w)
                 last = step, Reading(f, done=f - self.optimum <= self.floor * self.scale)
                 self.tick()
@@ -131,7 +131,7 @@ class Race:
 
         A trial point that a line search turned down is no iterate.
         """
-        points, lowest = [problem.zeros()], math.inf
+        points, lowest = [Step(problem.zeros(), None, 0)], math.inf
         resumed, failure = perf_counter(), None
 
         def funObj(w: Array) -> tuple[float, Array]:
@@ -142,19 +142,22 @@ class Race:
             f, g = (solver.funObj or problem.funObj)(shaped)
             clock[calls] = clock[calls - 1] + perf_counter() - resumed
             F = self.objective(shaped)
-            points.append(shaped if lowest > F else points[-1])
+            points.append(
+                Step(shaped, F, calls) if lowest > F else points[-1]._replace(passes=calls)
+            )
             lowest, resumed = min(lowest, F), perf_counter()
             return f, np.reshape(g, np.shape(w))
 
         try:
             answer = solver.minimise(funObj, problem.zeros().ravel(), int(passes))
             if answer is not None and len(points) > 1:  # it is judged by what it returns
-                points[-1] = np.reshape(answer[0] if np.ndim(answer[0]) else answer, problem.shape)
+                w = np.reshape(answer[0] if np.ndim(answer[0]) else answer, problem.shape)
+                points[-1] = points[-1]._replace(w=w, f=None)
         except _Spent:
             pass
         except Exception as error:
             failure = error
-        yield from (Step(w, None, calls) for calls, w in enumerate(points))
+        yield from points
         if failure:
             raise failure
 
