@@ -13,9 +13,10 @@ from descentcore.driver import Step
 from descentlab import compare
 from descentlab.cli import main
 from descentlab.racing import compare as module
+from descentlab.racing.entrants import choose
 from descentlab.show.style import render
 from findMin import findMin
-from linearModels import SOLVERS, logRegL2
+from linearModels import SOLVERS, logRegL1, logRegL2
 
 rng = np.random.default_rng(0)
 X = rng.standard_normal((40, 3))
@@ -213,3 +214,10 @@ def test_command(tmp_path, capsys):
     assert float(last["objective"]) == printed["solvers"]["sag"]["objective"] > printed["optimum"]
     assert main([*argv, "--no-bias"]) == 0 and "to 1e-6" in capsys.readouterr().out
     assert len(list(tmp_path.glob("*.pdf"))) == 2
+
+
+def test_the_default_few_have_no_dense_steps_on_wide_sparse_data():
+    wide = sparse.eye(2000, 100_000, format="csr")
+    problem = logRegL1().problem(wide, np.arange(2000) % 2)
+    assert not any(solver.dense_steps for solver in choose(None, problem, {}, []))
+    assert "saga" in [solver.name for solver in choose("all", problem, {}, [])]

@@ -176,10 +176,11 @@ def _units(problem: Problem, curves: list[Curve]) -> list[str]:
         return []
     used = problem.data.norms > 0
     sizes = problem.data.norms[used] / np.sqrt((problem.X != 0).sum(axis=0)[used])
-    if sizes.max() < UNLIKE_UNITS * sizes.min():
+    small = np.sort(sizes)[len(sizes) // 10]  # among thousands of columns, a few are always tiny
+    if sizes.max() < UNLIKE_UNITS * small:
         return []
     return [
-        f"The columns' typical entries run from {sizes.min():.3g} to {sizes.max():.3g}, which slows"
+        f"The columns' typical entries run from {small:.3g} to {sizes.max():.3g}, which slows"
         f" {', '.join(dict.fromkeys(slow))} to a crawl; try --standardize (standardize=True)."
     ]
 

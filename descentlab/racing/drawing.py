@@ -64,10 +64,11 @@ def draw(title: str, curves: dict[str, Curve], xs: list[str], error_name: str | 
     cells = np.arange(rows * math.ceil(count / rows)).reshape(rows, -1)
     layout = cells.clip(max=count - 1).astype(str).tolist()  # the last panel takes what is left
     figure, axes = style.new_figure(title, layout)
+    crossed: set[str] = set()
     for index, (ax, (group, x, heading)) in enumerate(zip(axes, panels, strict=False)):
         _draw_lines(ax, group, x, y)
         style.gap_axis(ax, x, floor=min(line.curve.floor for line in group))
-        _cross_out(ax, group)
+        crossed |= _cross_out(ax, group)
         ax.set_title(style.plain(heading))
         if index not in cells[:, 0]:
             ax.set_ylabel("")
@@ -76,8 +77,8 @@ def draw(title: str, curves: dict[str, Curve], xs: list[str], error_name: str | 
     if error_name:
         _draw_errors(axes[len(panels)], lines, xs[0], error_name)
     keys = dict(_key(line, is_crowded) for line in lines)
-    if any(line.failure == "diverged" for line in lines):
-        keys["diverged"] = {"color": "k", **CROSS}
+    if crossed:
+        keys[", or ".join(sorted(crossed))] = {"color": "k", **CROSS}
     if sweeps:
         _draw_ends(axes[-1], sweeps, y, top=max(ax.get_ylim()[1] for ax in axes[: len(panels)]))
         keys["best"] = {"color": "k", **RING, "ms": 14}
@@ -158,14 +159,19 @@ def _draw_errors(ax: Axes, lines: list[Line], x: str, name: str) -> None:
     ax.set(ylabel=name, ylim=(low - margin, high + margin))
 
 
-def _cross_out(ax: Axes, lines: list[Line]) -> None:
-    """A cross on the top edge, where a diverging run leaves the panel."""
-    top = ax.get_ylim()[1]
+def _cross_out(ax: Axes, lines: list[Line]) -> set[str]:
+    """A cross on the top edge, where a run leaves the panel for good. Returns the reasons.
+
+    A logistic loss has a bounded slope, so a step far too long may never count as diverged.
+    """
+    top, reasons = ax.get_ylim()[1], set()
     for drawn, line in zip(list(ax.lines), lines, strict=True):
-        if line.failure == "diverged":
-            x, y = np.asarray(drawn.get_data())
+        x, y = np.asarray(drawn.get_data())
+        if line.failure == "diverged" or y[-1] > top:
             leaves = np.argmax(y > top) if y.max() > top else -1
             ax.plot(x[leaves], top, color=line.look["color"], **CROSS)
+            reasons.add("diverged" if line.failure == "diverged" else "off the scale")
+    return reasons
 
 
 def _is_long(family: list[Line]) -> bool:

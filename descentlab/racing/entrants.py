@@ -18,13 +18,15 @@ PREFERRED = [
     *("adam", "proxGrad", "saga", "heavy-ball", "gd", "cd-uniform", "cd-greedy"),
 ]
 FEW = 7
-MAX_DENSE_WORK = 2e9  # rows x weights; the clock is read only between passes
+# Rows x weights, the cost of a pass whose steps are dense. The clock is read only between passes.
+USUAL_DENSE_WORK = 1e8  # for the default few: a run's share of the time must hold several passes
+MAX_DENSE_WORK = 2e9  # for "all"
 
 
 def choose(solvers: Any, problem: Problem, sweep: Sweep, notes: list[str]) -> list[Solver]:
     """Each one has a name of its own."""
     if solvers is None:
-        solvers = _usual(_affordable(problem, []), sweep)
+        solvers = _usual(problem, sweep)
     elif isinstance(solvers, str):
         solvers = re.findall(r"[^,\s]+", solvers)
     elif callable(solvers):
@@ -54,20 +56,25 @@ def choose(solvers: Any, problem: Problem, sweep: Sweep, notes: list[str]) -> li
     return [solver._replace(name=name) for name, solver in entrants.items()]
 
 
+def _too_slow(solver: Solver, problem: Problem, limit: float) -> bool:
+    work = problem.data.n * math.prod(problem.shape)
+    return solver.dense_steps and problem.data.is_sparse and work > limit
+
+
 def _affordable(problem: Problem, notes: list[str]) -> dict[str, Solver]:
     able = {name: solver for name, solver in SOLVERS.items() if solver.fits(problem)}
-    is_wide = problem.data.is_sparse and problem.data.n * math.prod(problem.shape) > MAX_DENSE_WORK
-    slow = [name for name, solver in able.items() if is_wide and solver.dense_steps]
-    if slow:
+    if slow := [name for name in able if _too_slow(able[name], problem, MAX_DENSE_WORK)]:
         notes.append(
             f"Left out, since each of their steps updates every weight: {', '.join(slow)}."
         )
     return {name: solver for name, solver in able.items() if name not in slow}
 
 
-def _usual(able: dict[str, Solver], sweep: Sweep) -> list[str]:
+def _usual(problem: Problem, sweep: Sweep) -> list[str]:
     """A few, with any that a user has added to the table, and one for each setting that is set."""
-    names = [name for name in PREFERRED if name in able][:FEW]
+    able = _affordable(problem, [])
+    quick = [name for name in able if not _too_slow(able[name], problem, USUAL_DENSE_WORK)]
+    names = [name for name in PREFERRED if name in quick][:FEW]
     names += [name for name, solver in able.items() if not solver.name]
     for setting in sweep:
         having = [name for name, solver in able.items() if setting in solver.settings]
