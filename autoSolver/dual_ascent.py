@@ -25,7 +25,7 @@ ROW_VISIT = 3000  # flops: a row drawn at random is seldom in the cache
 FEWER_PASSES = 3  # than Newton's method needs products, where this method suits
 SLOWEST_RATE = 0.87  # if passes leave more of the gap than this, Newton's method is faster,
 WINDOW = 8  # as judged over this many
-RELAXATION = 0.7  # of the reach: above a half, a step still ascends, and overshooting saves passes
+RELAXATION = 0.7  # of the reach: above a half, a step overshoots but still ascends
 BIAS_SIZE = 0.02  # its column's square, beside a row's; a larger one disturbs every other row
 LEAST = 1e-100  # a probability that is safe to divide by
 
@@ -52,7 +52,9 @@ def dual_ascent_steps(
     w = np.zeros((data.d + 1, *start.shape[1:]))
     w[-1] = start[-1] * data.bias
     ones = BIAS_SIZE * data.row_squares.mean() * data.bias / lammy
-    reach = RELAXATION * (data.row_squares / lammy + ones)
+    reach = data.row_squares / lammy + ones
+    # Overshooting helps only where the reach, and not the loss, is what shortens a step.
+    reach = np.maximum(RELAXATION * reach, np.minimum(reach, 1 / problem.loss.curvature))
     run = compiled(number_pass if w.ndim == 1 else softmax_pass)
     bounded = not isinstance(problem.loss, Squares)
     gaps: list[float] = []
