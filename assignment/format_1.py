@@ -41,7 +41,7 @@ def cases(function: str, stored: list[Named]) -> Iterator[Case]:
             known["rng"] = made("numpy.random", f"default_rng({old['_seed']})")
         names = INPUTS[function].split() if function in INPUTS else old
         rights = case["right"]
-        if function == "groups":
+        if function.endswith(".groups"):
             rights = [{"result": right["groups"]} for right in rights]
         elif function == "update_average":  # w is an input, and so is checked without being listed
             rights = [{"average": right["average"]} for right in rights]

@@ -15,6 +15,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 from submissions import DATA, RELEASED, SOLUTION, grader_for, read_answers, with_answer
 
 MEANS = ("mistake", "line", "relation")
+SLOWEST = 8
 
 
 def main() -> None:
@@ -31,7 +32,8 @@ def main() -> None:
     ]
     lists = {name: [] for name in ("Right answers that fail", "Wrong answers that pass")}
     lists |= {"Unexplained": [], "Pointed at another line": []}
-    counts, seconds = dict.fromkeys(MEANS, 0), []
+    counts, seconds = dict.fromkeys(MEANS, 0), {}
+    grader_for(seed=args.seed).score(SOLUTION)  # so that no answer is charged for starting up
     for answer in answers:
         sources, first = with_answer(RELEASED if args.released else SOLUTION, answer)
         started = perf_counter()
@@ -40,7 +42,7 @@ def main() -> None:
         if answer["right"] == failed:
             lists["Right answers that fail" if failed else "Wrong answers that pass"].append(answer)
         elif failed:
-            seconds.append(perf_counter() - started)
+            seconds[answer["id"]] = perf_counter() - started
             counts = {means: count + (means in found) for means, count in counts.items()}
             if not found:
                 lists["Unexplained"].append(answer)
@@ -58,9 +60,9 @@ def main() -> None:
     )
     print(", ".join(f"{count} by {means}" for means, count in counts.items()))
     if seconds:
-        print(
-            f"A failing hole takes {median(seconds):.2f} s (median), and {max(seconds):.2f} at most."
-        )
+        slowest = sorted(seconds, key=seconds.get, reverse=True)[:SLOWEST]
+        print(f"A failing hole takes {median(seconds.values()):.2f} s (median). The slowest:")
+        print(", ".join(f"{name} {seconds[name]:.1f}" for name in slowest))
     for name, found in lists.items():
         print(f"{name}: {len(found)}", *(answer["id"] for answer in found))
 

@@ -141,7 +141,7 @@ def sample_cases(rng: Generator) -> Iterator[Case]:
     seed = int(rng.integers(1000))
     generator = made("numpy.random", f"default_rng({seed})")
     ends = np.array([0, 0.45, 0.02, 0.13, 0.4, 0])
-    for inputs, when in (
+    kinds: list[tuple[Named, str]] = [
         ({"p": p, "size": 250, "rng": generator}, ""),
         ({"p": ends, "size": 5000, "rng": generator}, ""),
         ({"p": np.array([0.57, 0.4, 0.03]), "size": 5000, "rng": generator}, ""),
@@ -149,7 +149,8 @@ def sample_cases(rng: Generator) -> Iterator[Case]:
         ({"p": p, "size": 1, "rng": None, "_calls": 100}, "size is 1"),
         ({"p": p, "size": 2, "rng": generator, "_calls": 300}, "one Generator serves many calls"),
         ({"p": p, "size": 250, "rng": seed}, "rng is a seed"),
-    ):
+    ]
+    for inputs, when in kinds:
         shares, count = np.append(inputs["p"], 0), inputs.get("_calls", 1) * inputs.get("size", 1)
         right = {probes.SHARES: shares, probes.REPEATS: shares @ shares}
         variances = {probes.SHARES: shares * (1 - shares), probes.REPEATS: 0.5}

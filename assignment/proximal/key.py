@@ -55,7 +55,7 @@ def objective_cases(rng: Generator) -> Iterator[Case]:
     )
 
 
-def penalised(size: Callable[[Array], float], pull: float = 1) -> Callable[..., Any]:
+def penalised(size: Callable[[Array], Any], pull: float = 1) -> Callable[..., Any]:
     """funObj with λ size(W) added to f, and pull λ W to g."""
 
     def funObj(self: Any, w: Array, X: Array, y: Array) -> tuple[float, Array]:

@@ -114,12 +114,12 @@ class Run:
         if self.is_optimal(w):
             return None
         if not self.objective(w) <= self.objective(self.start):
-            return "rises: the objective ends above where it began, so its steps are too long or wrong."
+            return (
+                "rises: the objective ends above where it began: its steps are too long, or wrong."
+            )
         if np.array_equal(w, self.start):
             return f"stays: after {calls:,} calls of funObj it returns the w that it was given."
-        if min(map(self.objective, self.trials[:EARLY]), default=np.inf) < (
-            1 - FIT
-        ) * self.objective(w):
+        if min(map(self.objective, [w, *self.trials[:EARLY]])) < (1 - FIT) * self.objective(w):
             return (
                 "discards: it returns a w that is worse, penalty included, than one it had tried."
             )

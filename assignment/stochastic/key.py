@@ -158,9 +158,7 @@ class Sag:
 
     form: str  # where the penalty goes: "outside" the memory, "remembered", or "implicit"
     lasts: tuple[int, int] = (1, 1)  # whether the table, and the sum, last to the next pass
-    seen: Callable[..., int] | None = (
-        None  # stands for n, given t, the examples so far and the table
-    )
+    seen: Callable[..., int] | None = None  # one of COUNTS, which stands for n
     memory: Any = None
 
     def __call__(self, X: Array, y: Array, w: Array, memory: Any, *rest: Any) -> None:

@@ -7,5 +7,5 @@ In the grading process, which never runs a student's code:
     explain, relations         say why a hole failed
 In a worker, which is never told a right answer before the verdict:
     worker, importer, probe    import the submission and call its holes
-    search, edits              look for one small edit that mends a hole
+    search, edits, layout      look for one small edit that mends a hole
 """

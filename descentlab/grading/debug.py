@@ -1,4 +1,4 @@
-"""`grade --debug`: runs a failing case in this process, with prints, breakpoints and a traceback."""
+"""`grade --debug`: runs a failing case here, with prints, breakpoints and a traceback."""
 
 import traceback
 from importlib import import_module

@@ -6,11 +6,11 @@ import numpy as np
 
 from descentlab.course.model import Hole
 from descentlab.grading.cases import variations
-from descentlab.grading.edits import DOUBTFUL, UNSURE
 from descentlab.grading.importer import module_name
 from descentlab.grading.relations import Relation, relate
 from descentlab.grading.results import printable
 from descentlab.grading.session import Attempt, Authorship
+from descentlab.grading.slips import DOUBTFUL, UNSURE
 from descentlab.grading.values import Named, as_code
 from descentlab.grading.verdict import TOLERANCE, close, numbers, passes, spoiled
 

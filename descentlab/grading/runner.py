@@ -66,7 +66,8 @@ class Runner:
         with suppress(OSError):  # a dead worker's silence says as much
             self.process.stdin.write(f"\n{request}\n".encode())
             self.process.stdin.flush()
-        limit, asleep, at = self.cpu + seconds, 0.0, []
+        limit, asleep = self.cpu + seconds, 0.0
+        at: list = []  # where it was last seen
         while self.cpu <= limit and asleep <= SLEEP_SECONDS:
             try:
                 message = self.messages.get(timeout=LOOK_SECONDS)

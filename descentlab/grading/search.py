@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 
 from descentlab.course.blanks import definitions
-from descentlab.grading.edits import SLIPS, Editor
+from descentlab.grading.edits import Editor
 from descentlab.grading.importer import Importer, module_name
 from descentlab.grading.probe import find, observe
+from descentlab.grading.slips import SLIPS
 from descentlab.grading.values import Named
 from descentlab.grading.verdict import passes
 
@@ -56,7 +57,7 @@ class Search:
         return self._run(run, CONFIRMING)
 
     def _survivors(self, own: list[list[str]], case: Named) -> Iterator[Named]:
-        queue = []
+        queue: list[tuple] = []
         self._run(case["run"], SIFTING)  # which may import a helper
         for rank, (file, name) in enumerate(own):
             if file not in self.importer.loaded:

@@ -119,7 +119,12 @@ class Authorship:
             for file, line in at
             if any(file == f and first <= line <= last for f, _, first, last in self.functions)
         ]
-        return (own or [place for place in at if place[0] == self.hole.file] or [None])[-1]
+        places = own or [place for place in at if place[0] == self.hole.file]
+        if not places and reply.get("kind") == "TypeError":  # its arguments are not the hole's
+            places = [
+                (f, first) for f, name, first, _ in self.functions if name == self.hole.function
+            ]
+        return places[-1] if places else None
 
 
 def _functions(source: bytes) -> dict[str, Any]:

@@ -25,8 +25,8 @@ ENGINE = {
     "descentlab/course": "answer blanks lab loader model reference run shown written",
     "descentlab/datasets": "arff arrays bundled cells columns dataset encoding formats layout"
     " libsvm prepare summary table text traps",
-    "descentlab/grading": "cases debug edits explain grader importer keys marking probe"
-    " relations results runner search session values verdict worker",
+    "descentlab/grading": "cases debug edits explain grader importer keys layout marking"
+    " probe relations results runner search session slips values verdict worker",
     "descentlab/publish": "as_tests gradescope report starter work",
     "descentlab/racing": "budget compare comparison curve drawing entrants race stored sweep",
     "descentlab/show": "html style table words",
