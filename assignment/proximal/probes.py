@@ -85,9 +85,7 @@ class Run:
                 f" {budget:,}. Every call counts, in a line search too.",
             )
         if len(args) != len(self.args):
-            raise Wrong(
-                "lost-args", "funObj must be called as funObj(w, *args), with *args passed on."
-            )
+            raise Wrong("lost-args", "it must call funObj(w, *args), with *args passed on.")
         result = self.funObj(w, *args)
         self.trials.append(np.array(w, dtype=float).reshape(self.start.shape))
         return result

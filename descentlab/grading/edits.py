@@ -100,7 +100,9 @@ class Editor(Layout):
             yield slips.OPERATOR, f"{target}[...] = {value}"
         elif isinstance(node, ast.Expr):
             yield slips.RETURN, f"return {self.code(node)}"
-        if isinstance(node, ast.Assign | ast.AugAssign | ast.Expr | ast.Break | ast.Return):
+        if isinstance(
+            node, ast.Assign | ast.AugAssign | ast.Expr | ast.Break | ast.Continue | ast.Return
+        ):
             yield slips.EXTRA, "pass"
 
     def _expression(self, node: ast.expr) -> Changes:
@@ -117,6 +119,9 @@ class Editor(Layout):
         if isinstance(getattr(node, "ctx", None), ast.Store):
             if isinstance(node, ast.Subscript):
                 yield slips.INDEX, self.code(node.value)
+                yield from (
+                    (slips.NAME, f"{name}[{self.code(node.slice)}]") for name in self.arrays
+                )
             elif isinstance(node, ast.Name):
                 yield from ((slips.NAME, name) for name in self.names if name != text)
                 yield from ((slips.INDEX, f"{text}[{index}]") for index in self.indices)
@@ -124,7 +129,8 @@ class Editor(Layout):
         if isinstance(parent, ast.Call) and node is parent.func:
             yield from self._function(node)
             return
-        if not self._is_value(node):
+        is_assigned_to = isinstance(getattr(parent, "ctx", None), ast.Store) and not is_index
+        if is_assigned_to or not self._is_value(node):  # an edit would only switch that off
             return
         for slip, new in [*self._by_kind(node), *self._around(node)]:
             if is_index and slip in (slips.NAME, slips.CONSTANT, slips.OFF_BY_ONE):

@@ -79,11 +79,11 @@ class Marking:
         attempt = Attempt(session, hole, recorded)
         if attempt.deserves_another and not was_fresh:
             session.open(hole.file, afresh=True)
-            attempt = Attempt(session, hole, recorded)
+            attempt = attempt.again(session)
         if attempt.replies[-1].get("ended") and attempt.share < 1:
             self.unsafe.append(check.question.number)
         if attempt.deserves_another and (self.blanks.keys() - {hole.file}) & set(session.loaded):
-            alone = Attempt(self._alone(session, hole.file), hole, recorded)
+            alone = attempt.again(self._alone(session, hole.file))
             attempt = max(attempt, alone, key=lambda other: (other.share, sum(other.passed)))
         self._note_lacking(attempt.replies)
         if attempt.share < 1:

@@ -132,7 +132,7 @@ def _of_one_output(name: str, case: Named, reply: Named, pairs: list[Pair]) -> I
 def _patterns(what: str, got: Array, right: Array, case: Named | None) -> Iterator[Relation]:
     """Simple maps that take the right numbers to the student's."""
     here = "in the case below, " if case else ""
-    if np.count_nonzero(right) > 1 and (factor := _multiple(got, right)):
+    if right.size > 1 and (factor := _multiple(got, right)):
         yield Relation("factor", f"{here}{what} is {_number(factor)} times the right one.")
     if not got.any():
         yield Relation("zeros", f"{here}{what} is all zeros.")
@@ -159,7 +159,12 @@ def _patterns(what: str, got: Array, right: Array, case: Named | None) -> Iterat
         yield Relation("offset", f"{here}{what} is {size}{' in every entry' if case else ''}.")
     for name, value in case["run"]["inputs"].items() if case and error.size > 2 else ():
         given = numbers(value)
-        if given is not None and given.shape == error.shape and _multiple(error, given):
+        if (
+            given is not None
+            and given.shape == error.shape
+            and given.all()
+            and _multiple(error, given)
+        ):
             yield Relation("term", f"{here}{what} is off by a multiple of `{name}`.")
 
 
@@ -175,7 +180,7 @@ def _some_entries(what: str, got: Array, right: Array) -> Iterator[Relation]:
 
 def _multiple(a: Array, b: Array) -> float:
     """The c with a = c b, or 0 if there is none."""
-    if np.count_nonzero(b) < 2:
+    if not b.any():
         return 0.0
     factor = float(np.vdot(a, b) / np.vdot(b, b))
     return factor if np.abs(a - factor * b).max() <= EXACT * np.abs(a).max() else 0.0

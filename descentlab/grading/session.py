@@ -78,6 +78,13 @@ class Attempt:
         self.failures = [pair for pair, ok in zip(self.pairs, self.passed, strict=True) if not ok]
         self.share = min((case["keeps"] for case, _ in self.failures), default=1)
 
+    def again(self, session: Session) -> "Attempt":
+        """In another session. If the first failure is the same there, so is the rest."""
+        case, reply = self.failures[0]
+        if session.run(self.hole, [case["run"]]) == [reply]:
+            return self
+        return Attempt(session, self.hole, self.recorded)
+
     @property
     def is_unwritten(self) -> bool:
         return any(reply.get("kind") == "NotImplementedError" for _, reply in self.failures[:1])
