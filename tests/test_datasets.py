@@ -13,7 +13,7 @@ from scipy import io, sparse
 from descentcore.arrays import dense
 from descentcore.checks import InputError
 from descentlab import load_dataset
-from descentlab.datasets import DATA
+from descentlab.places import DATA
 from softmaxClassifier import softmaxClassifierGL1, softmaxClassifierL1, softmaxClassifierL2
 from utils import check_gradient, classification_error, standardize_cols
 

@@ -12,9 +12,8 @@ from descentlab.datasets.dataset import Dataset
 from descentlab.datasets.formats import TableOptions, read_files
 from descentlab.datasets.prepare import standardize_cols, standardized, with_held_out
 from descentlab.datasets.summary import summary
-from descentlab.places import DATA
 
-__all__ = ["BUNDLED", "DATA", "Dataset", "load_dataset", "standardize_cols"]
+__all__ = ["BUNDLED", "Dataset", "load_dataset", "standardize_cols"]
 
 
 def load_dataset(

@@ -45,7 +45,7 @@ class Budget:
         self.notes = [
             f"Each run may take {self.passes:,} passes{limit}. The table is for seed {seed}."
         ]
-        if not self.is_given and any(map(self._ends_itself, (solver for solver, _ in heats))):
+        if any(self._ends_itself(solver) for solver, _ in heats):
             self.notes.append("auto may go on past these limits.")
 
     def _ends_itself(self, solver: Solver) -> bool:

@@ -13,7 +13,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.text import Annotation
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from descentcore.arrays import Array
 
@@ -76,9 +76,9 @@ def draw_curve(ax: Axes, solver: Any, x: Any, values: Any, label: str, **line: A
         ax.fill_between(x, values.min(0), values.max(0), color=line["color"], alpha=0.18, lw=0)
 
 
-def relative_gap(objectives: Any, optimum: float, scale: float | None = None) -> Array:
-    """(F - F*)/F* within what a log axis can draw. `scale` replaces a denominator near zero."""
-    gaps = (np.asarray(objectives, dtype=float) - optimum) / (scale or optimum)
+def relative_gap(objectives: Any, optimum: float) -> Array:
+    """(F - F*)/F* within what a log axis can draw."""
+    gaps = (np.asarray(objectives, dtype=float) - optimum) / optimum
     return np.clip(np.nan_to_num(gaps, nan=1e30), GAP_FLOOR, 1e30)
 
 
@@ -92,7 +92,6 @@ def log_axis(ax: Axes, which: str = "y") -> None:
     is_short = (low > 0.002 and high < 9000) or high < 4 * low
     axis.set_major_formatter(FuncFormatter(_decimal if is_short else _power))
     axis.set_minor_locator(NullLocator())
-    axis.set_minor_formatter(NullFormatter())
 
 
 def _decimal(value: float, _: Any) -> str:
@@ -105,12 +104,10 @@ def _power(value: float, _: Any) -> str:
     return f"{lead}×10".removeprefix("1×") + raised
 
 
-def gap_axis(
-    ax: Axes, xlabel: str = "passes", start: float | None = None, floor: float = GAP_FLOOR
-) -> None:
-    """Finish a panel of gap curves. It ends a little above their `start`, whatever diverges."""
+def gap_axis(ax: Axes, xlabel: str = "passes", floor: float = GAP_FLOOR) -> None:
+    """Finish a panel of gap curves. It ends a little above their start, whatever diverges."""
     curves = [np.asarray(line.get_ydata()) for line in ax.lines]
-    start, low = start or max(c[0] for c in curves), min(c.min() for c in curves)
+    start, low = max(c[0] for c in curves), min(c.min() for c in curves)
     high = max(min(max(c.max() for c in curves), HEADROOM * start), low)
     margin = max((high / low) ** MARGIN, 1.3)
     ax.set(xlabel=xlabel, ylabel="relative gap  (F − F*) / F*", yscale="log")
@@ -139,7 +136,7 @@ def subtitle(figure: Figure, text: str) -> None:
     figure.add_artist(words)
 
 
-def legend(figure: Figure, columns: int | None = None, note: str = "") -> None:
+def legend(figure: Figure, note: str = "") -> None:
     """One legend for all panels, below them, where it can hide no curve."""
     entries: dict[str, Any] = {}
     for ax in figure.axes:
@@ -148,7 +145,7 @@ def legend(figure: Figure, columns: int | None = None, note: str = "") -> None:
     if not entries:
         return
     widths = sorted((len(label) + 8 for label in entries), reverse=True)  # in characters
-    columns = columns or max(1, int(np.searchsorted(np.cumsum(widths), 10 * figure.get_figwidth())))
+    columns = max(1, int(np.searchsorted(np.cumsum(widths), 10 * figure.get_figwidth())))
     columns = math.ceil(len(entries) / math.ceil(len(entries) / columns))  # evenly filled
     box = figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
     box.set_title(note, FontProperties(size=11, style="italic"))
