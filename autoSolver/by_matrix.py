@@ -20,6 +20,7 @@ FEW = 100  # unknowns up to which direct solves alone are quick, so nothing wait
 POLISH_SOLVES = 4  # sweeps may cost this many factorisations, as a polish often needs repeating
 SLOW, OVERSHOOT = 0.5, 1.6  # once sweeps gain this slowly, longer steps (under 2) beat the valleys
 ROOT_DAMPING = 1e-13  # a few hundred roundings: it only keeps a singular R solvable
+SHIFT_DAMPING = 1e-20  # rounding then shifts the scores by 1e4 at most, which leaves twelve digits
 WORTHWHILE = 1e-3  # a round that adds less than this share to the gain is the last
 
 
@@ -95,9 +96,9 @@ class ByGram(Subproblem):
 class ByRoot(ByGram):
     """H as RᵀR, for columns so nearly dependent that forming H loses their differences."""
 
-    def __init__(self, groups: Groups, v: Array, g: Array, R: Array) -> None:
+    def __init__(self, groups: Groups, v: Array, g: Array, R: Array, k: int) -> None:
         super().__init__(groups, v, g, R.T @ R)
-        self.R = R
+        self.R, self.k = R, k
 
     def minimise(self, goal: Goal) -> None:
         gained = 0.0  # a small residual says little here
@@ -121,7 +122,15 @@ class ByRoot(ByGram):
         extra = np.diag(ROOT_DAMPING * np.sqrt(self.diagonal[kept]))
         if not self.groups.singles:
             self.add_across(extra, on, kept, np.sqrt(self.bend()))
-        return partial(cholesky_solve, triangular(np.vstack([self.R[:, kept], extra])))
+        rows = np.vstack([self.R[:, kept], extra, self.shifts(kept)])
+        return partial(cholesky_solve, triangular(rows))
+
+    def shifts(self, kept: Array) -> Array:
+        """Softmax ignores a shift of all classes alike; these rows keep rounding from making one."""
+        features = self.groups.entries[kept] // self.k
+        whole = np.flatnonzero(np.bincount(features) == self.k) if self.k > 1 else features[:0]
+        members = whole[:, None] == features
+        return members * np.sqrt(SHIFT_DAMPING * (members @ self.diagonal[kept]))[:, None]
 
 
 def _stopping_at_zero(solve: Operator, groups: Groups, v: Array, step: Array) -> Array:

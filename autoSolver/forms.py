@@ -63,7 +63,7 @@ class Forms:
         if by_root or len(v) <= FEW or prices.direct <= self.sweeps * prices.sweep:
             selection = Selection.of(self.data, groups.entries, self.k)
             H = written_out(selection, curvature, by_root)
-            inner = (ByRoot if by_root else ByGram)(groups, v, g, H)
+            inner = ByRoot(groups, v, g, H, self.k) if by_root else ByGram(groups, v, g, H)
             inner.minimise(goal._replace(cut=MATRIX_CUT))
             self.work += (prices.root if by_root else prices.matrix) + inner.work
             return Solved(inner.v, selection.scores(inner.v - v, curvature), inner.miss())
