@@ -9,6 +9,7 @@ from autoSolver import costs
 from autoSolver.by_matrix import FEW, ByGram
 from autoSolver.groups import Groups
 from autoSolver.kernels import FastHessian
+from autoSolver.search import point_at
 from autoSolver.subproblem import FINAL_GAP, Goal
 from descentcore.arrays import EPS, TINY, Array
 from descentcore.compiled import can_compile, compiled
@@ -29,9 +30,14 @@ def is_tall_lasso(problem: Problem, w: Array) -> bool:
     data = problem.data
     if not (isinstance(problem.loss, Squares) and type(problem.weight_penalty) is L1):
         return False
-    passes = PATH_PASSES if w[: data.d].any() else FIT_PASSES
-    pays = costs.matrix(data, data.d, data.size) <= passes * costs.reading(data, data.size)
-    return data.d <= FEW or (pays and data.d <= min(data.n, DIRECT_LIMIT))
+    if data.d <= FEW or data in _known:
+        return True
+    is_path = w[: data.d].any()
+    passes = (PATH_PASSES if is_path else FIT_PASSES) * costs.reading(data, data.size)
+    if data.d > min(data.n, DIRECT_LIMIT) or costs.matrix(data, data.d, data.size) > passes:
+        return False
+    pull = np.abs(data.recall(Data.gradient, point_at(problem, w).slopes))
+    return bool(is_path or np.count_nonzero(pull > problem.lammy) > FEW)  # or a small set will do
 
 
 class Quadratic:
@@ -83,7 +89,7 @@ def _moments(data: Data, slopes: Array) -> tuple[Array, Array, Array]:
             lower, c = compiled(_unusual_moments)(data.X, usual, slopes)
             return lower + np.tril(lower, -1).T, c, usual
     gram = FastHessian(data, Curvature(np.ones(data.n))).matrix()
-    return gram, data.gradient(slopes), np.zeros(data.d)
+    return gram, data.recall(Data.gradient, slopes), np.zeros(data.d)
 
 
 def _unusual_moments(X: Array, usual: Array, slopes: Array) -> tuple[Array, Array]:
