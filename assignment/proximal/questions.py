@@ -95,6 +95,7 @@ def solve(lab: Lab, key: str, own: bool) -> Curve | None:
 
 def compare_penalties(lab: Lab, count: int) -> Answer:
     """The question about the last of the first `count` penalties."""
+    lab.classes()  # which refuses a continuous label
     keys = [*PENALTIES][:count]
     fits: list[Fit] = []
     for key in reversed(keys):  # its own first, in the table and if a hole is blank

@@ -13,7 +13,7 @@ from descentcore.arrays import Array, with_ones
 from descentcore.checks import InputError, find_classes
 from descentcore.compiled import can_compile
 from descentcore.driver import Result
-from descentcore.losses import likeliest
+from descentcore.losses import Squares, likeliest
 from descentcore.problem import Problem
 from descentlab.course.model import Question
 from descentlab.course.reference import Reference
@@ -67,6 +67,7 @@ class Lab:
         self.notes: list[str] = []  # printed after the question's own sentences
         self.curves: dict[str, Curve] = {}
         self.arrays: dict[str, Array] = {}
+        self.problem: Problem  # the one that was run, which says how to `measure` a w
 
     def _load(self) -> Dataset:
         reading = self.settings.reading
@@ -81,7 +82,6 @@ class Lab:
                 data = with_held_out(data, reading["split"], self.seed)
             if reading.get("standardize"):
                 data = standardized(data)
-        find_classes(data.y)
         return self.reference.usable(data)
 
     def title(self, with_lammy: bool = True) -> str:
@@ -159,10 +159,17 @@ class Lab:
             self.notes.append(f"{why}, so the figure shows the objective in place of the gap.")
         return value
 
+    def classes(self) -> Array:
+        """The distinct labels, for a question that a continuous label does not suit."""
+        try:
+            return find_classes(self.data.y)
+        except InputError as error:
+            raise Unsuited(f"needs classes, but {error}") from None
+
     def logistic(self, ones: bool = False) -> Problem:
         """L2 logistic regression with no bias, but perhaps a first column of ones."""
         data = self.data = self.data.two_class()
-        if (classes := len(np.unique(data.y))) > 2:
+        if (classes := len(self.classes())) > 2:
             raise Unsuited(f"needs two classes but {data.name} has {classes:,}.")
         X = with_ones(data.X, first=True) if ones else data.X
         return logRegL2(self.lammy, bias=False).problem(X, data.y)
@@ -180,6 +187,8 @@ class Lab:
         self, solver: Solver, race: Race, optimum: float | None, own: bool, variant: str = ""
     ) -> Any:
         """`run`, for an objective or an optimum that the problem cannot be asked for."""
+        if not variant or own:
+            self.problem = race.problem
         key, stem = solver.name + variant, self.stem("seed")
         names = f"{stem}/passes/{key}", f"{stem}/objectives/{key}", f"{stem}/extras/w {key}"
         passes, objectives, w = map(self.reference.expected, names)
@@ -239,14 +248,18 @@ class Lab:
     def measure(self, w: Array) -> dict[str, Any]:
         """The errors of a vector w or a softmax W; for W, its sparsity too."""
         data, classes = self.data, np.unique(self.data.y)
-        ones = len(w) - data.X.shape[1]  # w[0] belongs to the column of ones, if there is one
+        ones = len(w) - data.X.shape[1]  # a model's bias is last, but `logistic` puts ones first
+        weights, bias = (w[:-1], w[-1]) if self.problem.data.bias else (w[ones:], w[:ones].sum())
         found: dict[str, Any] = {}
         for name, X, y in ("train", data.X, data.y), ("valid", data.Xvalid, data.yvalid):
-            if X is not None:
-                with np.errstate(all="ignore"):  # a diverged w
-                    z = X @ w[ones:] + w[:ones].sum()
-                guesses = classes[likeliest(z)]
-                found[f"{name}_error"] = float(np.mean(guesses != y))
+            if X is None or y is None:
+                continue
+            with np.errstate(all="ignore"):  # a diverged w
+                z = X @ weights + bias
+                if not isinstance(self.problem.loss, Squares):
+                    found[f"{name}_error"] = float(np.mean(classes[likeliest(z)] != y))
+                elif np.isfinite(mse := np.mean((z - y) ** 2)):
+                    found[f"{name}_mse"] = float(mse)
         if w.ndim == 2:
             found |= {"nonzeros": int((w != 0).sum()), "features_used": int(w.any(axis=1).sum())}
         return found

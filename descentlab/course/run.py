@@ -62,7 +62,8 @@ def perform_sweep(lab: "Lab", sweep: Sweep) -> tuple[list[Curve], Curve]:
         if why := refusal(sweep, (curve.solver for curve in each.curves.values())):
             raise Unsuited(f"has {why}")
         curves |= {(c.method, lammy, *c.settings.items()): c for c in each.curves.values()}
-        lab.data, lab.notes = each.data, list(dict.fromkeys(lab.notes + each.notes))
+        lab.data, lab.problem = each.data, each.problem
+        lab.notes = list(dict.fromkeys(lab.notes + each.notes))
     return list(curves.values()), min(own, key=lambda curve: curve.gap)
 
 

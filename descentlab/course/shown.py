@@ -15,6 +15,8 @@ if TYPE_CHECKING:  # these import the method files, which must wait for `import_
 COLUMNS = {
     "train_error": ("train error", ".3f"),
     "valid_error": ("valid error", ".3f"),
+    "train_mse": ("train MSE", ".4g"),
+    "valid_mse": ("valid MSE", ".4g"),
     "nonzeros": ("non-zeros", ","),
     "features_used": ("features", ","),
 }
