@@ -88,6 +88,8 @@ def sampleDiscrete(
     size  None to return one integer, or how many independent draws to return in an array
     rng   a numpy Generator, a seed or None. Optional: drawing from it makes a run repeat.
 
+    If you like, `check_probabilities` returns p as an array, and refuses one that is not valid.
+
     >>> sampleDiscrete(np.array([0.0, 1.0, 0.0]), 4)
     array([1, 1, 1, 1])
     """

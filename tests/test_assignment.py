@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from descentlab.course.loader import catalogue, resolve
 from descentlab.course.model import Assignment
@@ -165,3 +165,57 @@ def test_the_example_s_new_question_runs_is_published_and_is_graded(command, tmp
         assert words in " ".join(command("-q", "4.1", folder=work).stdout.split())
     (test,) = json.loads(instructor("grade", "work", "-q", "4", "--json").stdout)["tests"]
     assert test["score"] == 0 and "inside the ball" in test["output"]
+
+
+FITTING = """
+from descentlab.course.answer import Answer, draw_gaps
+from descentlab.course.model import Question, Section
+from linearModels import SOLVERS, leastSquaresL2, logRegL2
+
+def ask(number, model, data):
+    def fit(lab):
+        problem = model(lab.lammy).problem(lab.data.X, lab.data.y)
+        own = lab.run(SOLVERS["findMin"], problem, own=True)
+        figure, (ax,) = lab.figure(1)
+        draw_gaps(ax, [own])
+        return Answer(own, figure, [])
+    return Question(number, Section("5", "Fits", "A fit", "f(w)", data, 2, 100), "Fit", "", (), fit)
+
+QUESTIONS = [ask("5.1", leastSquaresL2, "real.npz"), ask("5.2", logRegL2, "signs.npz")]
+"""
+
+
+def test_a_new_question_may_fit_any_model_with_its_bias(command, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 3))
+    y = X @ [2, -1, 0] + 1.5 + rng.standard_normal(200)
+    np.savez(tmp_path / "real.npz", X=X, y=y)
+    np.savez(tmp_path / "signs.npz", X=X, y=np.sign(y))
+    (tmp_path / "assignment.toml").write_text("")
+    (tmp_path / "fits").mkdir()
+    (tmp_path / "fits/questions.py").write_text(FITTING)
+    done = command("-q", "5", "--json", "--assignment", "assignment.toml", cwd=tmp_path)
+    ridge, logistic = json.loads(done.stdout).values()
+    residuals = Ridge(2).fit(X, y).predict(X) - y
+    assert ridge["train_mse"] == pytest.approx(np.mean(residuals**2), rel=1e-4)
+    accuracy = LogisticRegression(C=1 / 2).fit(X, np.sign(y)).score(X, np.sign(y))
+    assert logistic["train_error"] == pytest.approx(1 - accuracy)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("from . import key", "questions.py would fail in the starter"),
+        ("", "need a key.py"),
+    ],
+)
+def test_a_starter_that_could_not_run_is_not_written(command, tmp_path, line, words):
+    folder = shutil.copytree(EXAMPLE, tmp_path / "a3")
+    (folder / "assignment.toml").write_text('[questions."4.1"]\npasses = 1')
+    with open(folder / "ball/questions.py", "a", encoding="utf-8") as file:
+        file.write(line)
+    if not line:
+        (folder / "ball/key.py").unlink()
+    done = command("starter", "work", "--assignment", folder, cwd=tmp_path)
+    assert words in done.stderr and "Traceback" not in done.stderr
+    assert not (tmp_path / "work").exists()

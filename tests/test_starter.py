@@ -1,10 +1,12 @@
 """The student's folder: what it holds, and what a student sees in it."""
 
 import ast
+import builtins
 import json
 import re
 import shutil
 from pathlib import Path
+from symtable import symtable
 
 import numpy as np
 import pytest
@@ -49,6 +51,19 @@ def test_it_holds_no_solution(starter):
         body = dict(definitions(ast.parse(source)))[hole.function].body[1:]
         longest = max((ast.get_source_segment(source, part) for part in body), key=len)
         assert longest not in everything or longest.startswith(("raise", "steps = line_search"))
+
+
+def test_it_defines_every_name_that_the_plain_solution_uses(starter):
+    def names(table):
+        wanted = {symbol.get_name() for symbol in table.get_symbols() if symbol.is_global()}
+        return wanted.union(*map(names, table.get_children()))
+
+    for hole in (hole for question in catalogue().select() for hole in question.holes):
+        source = (ROOT / hole.file).read_text("utf-8")
+        code = ast.unparse(dict(definitions(ast.parse(source)))[hole.function])
+        (function,) = symtable(code, hole.file, "exec").get_children()
+        blank = symtable((starter / hole.file).read_text("utf-8"), hole.file, "exec")
+        assert not names(function) - {*blank.get_identifiers(), *dir(builtins)}, hole.function
 
 
 def test_each_file_of_the_engine_is_listed_or_known_to_be_withheld():

@@ -5,7 +5,7 @@ import sys
 from dataclasses import replace
 from importlib import import_module
 from importlib.machinery import ModuleSpec
-from importlib.util import module_from_spec
+from importlib.util import find_spec, module_from_spec
 from itertools import accumulate, pairwise
 from pathlib import Path
 from types import ModuleType
@@ -53,7 +53,10 @@ def content(home: str, name: str) -> ModuleType:
     """A section's module, such as its questions or its key."""
     if CONTENT not in sys.modules:
         mount()
-    return import_module(f"{CONTENT}.{home}.{name}")
+    module = f"{CONTENT}.{home}.{name}"
+    if not find_spec(module):
+        raise InputError(f"The questions in the folder {home} need a {name}.py beside them.")
+    return import_module(module)
 
 
 def catalogue(folder: Path | None = None) -> Assignment:
@@ -102,7 +105,8 @@ def resolve(everything: Assignment, wishes: dict[str, Any], folder: Path) -> Ass
     for number in tables.keys() - everything.questions.keys():
         known = ", ".join(everything.questions)
         raise InputError(
-            f'{TOML} names no question by {number!r}; write [questions."N"], with N one of {known}.'
+            f'{TOML} names {number!r}, which is no question; write [questions."N"],'
+            f" with the quotes, and N one of {known}."
         )
     questions = {
         number: _changed(question, tables[number], folder)

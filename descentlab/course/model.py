@@ -12,7 +12,8 @@ from descentcore.errors import InputError
 
 FORMAT = 1
 RESOLVED = "assignment.json"
-STAMP = re.compile(rb"^# (.*) \[descentlab (\w{8})\]", re.MULTILINE)
+# Some editors put a byte order mark before it.
+STAMP = re.compile(rb"(?:^|(?<=\xef\xbb\xbf))# (.*) \[descentlab (\w{8})\]", re.MULTILINE)
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,10 @@ class Computed(Reference):
     why_no_optimum = "No optimum could be certified (with λ = 0, separable data has none)"
 
     def __init__(self, folder: Path | None) -> None:
+        if folder and folder.name == loader.TOML:
+            folder = folder.parent
         self.folder = folder
+        self._datasets: dict[str, Dataset] = {}
         wishes = loader.read_toml(folder) if folder else {}
         self.assignment = self.everything = loader.catalogue(folder)
         if folder:
@@ -122,7 +125,9 @@ class Computed(Reference):
         source: Any = question.section.data
         if source not in BUNDLED:
             source = (self.folder or loader.OURS) / source
-        return load_dataset(source, **question.section.reading)
+        if (key := ascii([source, question.section.reading])) not in self._datasets:
+            self._datasets[key] = load_dataset(source, **question.section.reading)
+        return self._datasets[key]
 
     def usable(self, data: Dataset) -> Dataset:
         return data

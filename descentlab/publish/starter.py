@@ -1,5 +1,7 @@
 """Makes the student's folder from the real source."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 from descentcore.errors import InputError
@@ -50,6 +52,7 @@ def write_starter(folder: Path, reference: Computed) -> None:
         for name, data in contents.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).write_bytes(data)
+        _check_imports(draft, reference.assignment)
         folder.mkdir(exist_ok=True)  # not replaced, since a shell may be standing in it
         for path in list(draft.iterdir()):
             path.rename(folder / path.name)
@@ -62,7 +65,8 @@ def starter_files(reference: Computed, arrays: dict) -> dict[str, bytes]:
     for package, modules in ENGINE.items():
         names = (f"{package}/{module}.py" for module in ["__init__", *modules.split()])
         paths |= {name: ROOT / name for name in names}
-    for home in dict.fromkeys(question.home for question in assignment.select()):
+    needed = (other for q in assignment.select() for other in reference.everything.builders(q))
+    for home in dict.fromkeys(question.home for question in (*assignment.select(), *needed)):
         folder = Path(loader.content(home, "questions").__file__ or "").parent
         present = (name for name in OF_A_SECTION if (folder / name).exists())
         paths |= {f"assignment/{home}/{name}": folder / name for name in present}
@@ -72,6 +76,21 @@ def starter_files(reference: Computed, arrays: dict) -> dict[str, bytes]:
     if any(question.written for question in assignment.select()):
         shipped[ANSWERS] = template(assignment).encode()
     return shipped | reference.blanks() | {"README.md": handout(assignment).encode()}
+
+
+def _check_imports(starter: Path, assignment: Assignment) -> None:
+    """An instructor's questions may import what stays behind, and would fail for every student."""
+    for home in dict.fromkeys(question.home for question in assignment.select()):
+        if (loader.OURS / home).exists():
+            continue
+        code = f"from descentlab.course.loader import content; content({home!a}, 'questions')"
+        done = subprocess.run([sys.executable, "-B", "-c", code], cwd=starter, capture_output=True)
+        if done.returncode:
+            why = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise InputError(
+                f"{home}/questions.py would fail in the starter ({why}); of your code, students get"
+                f" only {', '.join(OF_A_SECTION)} and the files with holes."
+            )
 
 
 def _shippable(path: Path) -> bytes:
