@@ -26,6 +26,7 @@ from descentlab.classroom import archives
 from descentlab.classroom.archives import Unclear
 from descentlab.classroom.download import Download
 from descentlab.classroom.submission import read_items, read_own, read_submission
+from descentlab.course.loader import resolve
 from descentlab.course.written import read_answers, template
 
 OLD, PROX = work("an earlier draft"), "proxGrad.py"
@@ -154,6 +155,20 @@ def test_own_modules_are_taken_but_nothing_that_shadows(tmp_path):
 def test_at_home_only_what_the_questions_import_counts(tmp_path):
     tree = BLANK | {"handin.zip": zipped(SOLUTION)} | under("old", OLD) | renamed(OLD, " (1)")
     assert read_own(saved(tmp_path, tree), ASSIGNMENT).sources == BLANK
+
+
+@pytest.mark.parametrize("name", ["answers.txt", "A2_Answers (1).md", "answers.md.txt"])
+def test_written_answers_are_found_under_another_name(tmp_path, name):
+    tree = SOLUTION | {"answers.md": template(ASSIGNMENT).encode(), name: b"## 2.1.4\nsteps"}
+    assert "steps" in read_submission(saved(tmp_path, tree), ASSIGNMENT).answers
+
+
+def test_a_document_is_pointed_out_where_an_answer_with_points_is_blank(tmp_path):
+    graded = resolve(ASSIGNMENT, {"questions": {"2.1.4": {"written": 2}}}, tmp_path)
+    saved(tmp_path, SOLUTION | {"essay.pdf": b""})
+    assert read_submission(tmp_path, graded).notes == ["What answers.md lacks may be in essay.pdf."]
+    assert not read_submission(tmp_path, ASSIGNMENT).notes
+    assert not read_submission(saved(tmp_path, {"answers.md": b"## 2.1.4\nsteps"}), graded).notes
 
 
 def test_a_huge_file_is_not_read(tmp_path):

@@ -57,7 +57,9 @@ def test_the_checkout_and_one_submission(tmp_path, capsys):
 def test_named_submissions_get_a_row_each(tmp_path, capsys):
     tree = under("Zoë", SOLUTION) | under("=1+1", WRONG) | {"007.zip": zipped(WRONG)}
     tree |= {"torn.zip": b"PK", "notes.txt": b"", "unclear/a2.ipynb": b"{}"}
-    tree["Zoë/findMin.py"] = b"# Quiz [descentlab 00000000]\n" + SOLUTION["findMin.py"]
+    tree["Zoë/findMin.py"] = (
+        b"\xef\xbb\xbf# Quiz [descentlab 00000000]\r\n" + SOLUTION["findMin.py"]
+    )
     saved(tmp_path, tree)
     assert grade("*", "--csv", "marks.csv", "--seed", "7") == 1
     rows = rows_of(tmp_path / "marks.csv")
@@ -100,6 +102,15 @@ def test_from_canvas_and_back(tmp_path, capsys):
         first, second = archive.namelist()
         assert (first, second[:12]) == ("one_LATE_11_1100_handin.zip", "two_22_2200_")
         assert zipfile.ZipFile(io.BytesIO(archive.read(first))).read("feedback.html") == page
+
+
+def test_with_no_work_named_a_class_s_totals_are_only_added_up(tmp_path):
+    saved(tmp_path / "class", under("one", WRONG) | {"two/a2.ipynb": b"{}"})
+    grade("class", "--csv", "marks.csv")
+    Path("marks.csv").write_bytes(Path("marks.csv").read_bytes().replace(b"one,,,0", b"one,,,0.5"))
+    assert grade("--csv", "marks.csv") == 0
+    totals = {name: row["total"] for name, row in rows_of(tmp_path / "marks.csv").items()}
+    assert totals == {"one": "0.5", "two": ""}
 
 
 def test_moodles_namesakes_stay_apart(tmp_path, capsys):

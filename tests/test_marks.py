@@ -1,6 +1,7 @@
 """The marks file and the gradebooks, as people and spreadsheets leave them. Nothing is graded."""
 
 import csv
+import re
 import shutil
 from dataclasses import replace
 
@@ -223,6 +224,15 @@ def test_a_moodle_groups_number_is_not_taken_for_a_participants(sheet):
     text = "Identifier,Full name,Group,Grade,Maximum Grade\n"
     lines, _ = fill(sheet, text + "Participant 11,A,two,,27\nParticipant 5,B,two,,27\n")
     assert [line.split(",")[3] for line in lines[1:]] == ["21", "21"]
+
+
+def test_a_slip_in_typing_is_named_with_its_column(sheet):
+    edit(sheet, "one", {"2.1.1": "30"})
+    edit(sheet, "two", {"3.1": "good"})
+    lines, said = fill(sheet, CANVAS.replace("Two, Student", "One, Student"))
+    assert [line.split(",")[-2] for line in lines[3:]] == ["54", "20.00", ""]
+    assert "out of range: One, Student (11) (30/3 under 2.1.1)." in said
+    assert re.search(r'no number under "3.1", .*: One, Student \(22\)', said)
 
 
 def test_written_marks_are_waited_for_and_then_counted(sheet):

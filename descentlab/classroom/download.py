@@ -32,6 +32,11 @@ class Student:
     platform: str = ""
     items: list[Item] = field(default_factory=list)  # under the names that the student gave them
     prefixes: list[str] = field(default_factory=list)  # what the platform put before each name
+    has_namesake: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.id})" if self.has_namesake else self.name
 
 
 class Download:
@@ -65,7 +70,9 @@ class Download:
             raise InputError(f"{paths[0]} is neither a folder nor a zip file or a tarball.")
         repeats = Counter(student.name for student in self.students)
         for key, student in self._students.items():
-            if not student.id and repeats[student.name] > 1:
+            if student.id:
+                student.has_namesake = repeats[student.name] > 1
+            elif repeats[student.name] > 1:
                 student.name = str(Path(*key))
 
     def describe(self) -> str:

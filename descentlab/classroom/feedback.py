@@ -10,6 +10,7 @@ from descentlab import files
 from descentlab.classroom.archives import Item
 from descentlab.classroom.download import CANVAS, MOODLE, Student
 from descentlab.classroom.marks import FILES, Marks, written_column
+from descentlab.classroom.record import as_text
 from descentlab.classroom.sheet import Row
 from descentlab.course.model import Assignment, Question
 from descentlab.course.written import read_answers
@@ -26,7 +27,9 @@ class Feedback:
             self._path(student)
 
     def write(self, student: Student, results: dict, answers: str, row: Row, marks: Marks) -> None:
-        total = f"{row['total']}/{row['out of']}" if row["total"] else "not yet marked"
+        total = f"{_mark(row, 'total')}/{_mark(row, 'out of')}"
+        if not row["total"] or (results["score"] is None and marks.awaited(row) in marks.code):
+            total = "not yet marked"
         parts = [f'<p class="total">{escape(student.name)}: {escape(total)}</p>']
         if any(not row[column] for column in marks.written):
             parts.append("<p>The written answers are not yet counted.</p>")
@@ -111,4 +114,9 @@ def _badge(row: Row, column: str, out_of: float) -> str:
     if not out_of or not row[column]:
         return ""
     kind = "full" if (row.number(column) or 0) >= out_of else "short"
-    return f' <mark class="{kind}">{escape(row[column])}/{out_of:g}</mark>'
+    return f' <mark class="{kind}">{escape(_mark(row, column))}/{out_of:g}</mark>'
+
+
+def _mark(row: Row, column: str) -> str:
+    """With a decimal point, as on the rest of the page, whatever the spreadsheet uses."""
+    return as_text(row.number(column)) or row[column]

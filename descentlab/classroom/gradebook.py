@@ -1,6 +1,7 @@
 """Fills a copy of Canvas's gradebook export or Moodle's grading worksheet from the marks."""
 
 import re
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from descentcore.errors import InputError
@@ -12,6 +13,7 @@ from descentlab.course.model import Assignment, total
 CANVAS_COLUMNS = {"student", "id", "section"}, {"lastname", "id", "section"}
 MOODLE_COLUMNS = {"identifier", "grade", "maximum grade"}
 EXCUSED = "ex"  # in Canvas
+WAITING = "given no mark until a person fills their row of the marks file"
 
 
 class Gradebook:
@@ -25,6 +27,8 @@ class Gradebook:
         self.sheet, sheet.above = sheet, []  # both platforms want the headings first
         sheet.rows = [row for row in sheet.rows if "".join(row.cells).strip()]
         self.full = total(q.points + q.written_points for q in assignment.select())
+        if not self.full:
+            raise InputError("This assignment has no points, so there is no gradebook to fill.")
         self.notices: list[str] = []
         if sheet.places.keys() >= MOODLE_COLUMNS:
             self.column = "grade"
@@ -68,33 +72,30 @@ class Gradebook:
             self.notices.append(f"Marks out of {self.full} are scaled to {self.maximum:g}.")
         if (counted := total((marks.code | marks.written).values())) < self.full:
             self.notices.append(f"Only {counted} of the {self.full} points have been graded.")
-        absent, waiting, excused, replaced = [], [], [], []
-        owners = self._owners(marks.rows())
-        for row, own in owners.items():
+        lists = defaultdict(list)
+        owners, repeats = self._owners(marks.rows()), Counter(map(_name, self.roster.values()))
+        for number, row in self.roster.items():
+            own, earlier = owners[row], row[self.column]
+            name = f"{_name(row)} ({number})" if repeats[_name(row)] > 1 else _name(row)
             if own is None:
-                absent.append(_name(row))
-            elif row[self.column].lower() == EXCUSED:
-                excused.append(_name(row))
-            elif not marks.is_final(own):
-                waiting.append(_name(row))
+                lists["Submitted nothing, so given no mark"].append(name)
+            elif earlier.lower() == EXCUSED:
+                lists["Left excused"].append(name)
+            elif column := marks.awaited(own):
+                lists[f'With no number under "{column}", {WAITING}'].append(name)
             else:
                 mark = total([scale * (own.number("total") or 0)])
-                if row[self.column] and row.number(self.column) != mark:
-                    replaced.append(f"{_name(row)} ({row[self.column]} to {mark})")
+                if earlier and row.number(self.column) != mark:
+                    lists["Replaced an earlier mark"].append(f"{name} ({earlier} to {mark})")
+                if odd := ", ".join(marks.out_of_range(own)):
+                    lists["Counted as typed, but out of range"].append(f"{name} ({odd})")
                 row[self.column] = mark
         matched = set(owners.values())
-        lists = {
-            "Submitted nothing, so given no mark": absent,
-            "Not on the roster, so given no mark": [
-                f"{row['student']} ({row['id'] or 'no id'})"
-                for row in marks.rows()
-                if row not in matched
-            ],
-            "Given no mark until a person fills their row of the marks file": waiting,
-            "Left excused": excused,
-            "Replaced an earlier mark": replaced,
-        }
-        return self.notices + [f"{what}: {'; '.join(who)}." for what, who in lists.items() if who]
+        for row in marks.rows():
+            if row not in matched:
+                name = f"{row['student']} ({row['id'] or 'no id'})"
+                lists["Not on the roster, so given no mark"].append(name)
+        return self.notices + [f"{what}: {'; '.join(lists[what])}." for what in sorted(lists)]
 
     def _owners(self, marked: list[Row]) -> dict[Row, Row | None]:
         """For each student on the roster, their row of marks."""

@@ -91,7 +91,7 @@ class Marks:
         row["seed"], row["format"] = results["extra_data"]["seed"], FORMAT
         self._add_up(row, record, keeps_total)
         if before and before != row["total"]:
-            self.notices.append(f"{row['student']}: {before} is now {row['total'] or 'no mark'}.")
+            self.notices.append(f"{self._name(row)}: {before} is now {row['total'] or 'no mark'}.")
         return row
 
     def add_up(self) -> None:
@@ -100,10 +100,18 @@ class Marks:
             if row["format"] and row.number("total") != self._sum(row):
                 self._add_up(row, read_record(row, self.code), self._total_is_by_hand(row))
 
-    def is_final(self, row: Row) -> bool:
-        """Whether its total can go to the gradebook."""
-        is_filled = all(row[column] for column in self.code | self.written)
-        return row.number("total") is not None and (is_filled or self._total_is_by_hand(row))
+    def awaited(self, row: Row) -> str | None:
+        """The first column that needs a number before the total can go to the gradebook."""
+        columns = (*self._counted(row), "total")
+        return next((column for column in columns if row.number(column) is None), None)
+
+    def out_of_range(self, row: Row) -> list[str]:
+        """Bonuses, or slips in typing."""
+        return [
+            f"{row[column]}/{most} under {column}"
+            for column, most in self._counted(row).items()
+            if not 0 <= (row.number(column) or 0) <= most
+        ]
 
     def save(self) -> str:
         """Returns a sentence."""
@@ -120,6 +128,15 @@ class Marks:
         folder, suffix = self.path.parent, self.path.suffix
         stem = files.free_stem(folder, self.path.stem, [suffix], files.mark_of("unused"))
         return f"{why} {self.sheet.write(folder / (stem + suffix))}"
+
+    def _counted(self, row: Row) -> dict[str, float]:
+        """The columns that decide its total, with their points."""
+        parts = self.code | self.written
+        return {"total": total(parts.values())} if self._total_is_by_hand(row) else parts
+
+    def _name(self, row: Row) -> str:
+        has_namesake = len(self._by_name[_plain(row["student"])]) > 1
+        return f"{row['student']} ({row['id']})" if has_namesake else row["student"]
 
     def _contents(self) -> bytes:
         return self.path.read_bytes() if self.path and self.path.exists() else b""
@@ -210,7 +227,7 @@ class Marks:
     def _tell_kept(self, row: Row, column: str, ours: float | None) -> None:
         if _differs(row, column, as_text(ours)):
             self.notices.append(
-                f"{row['student']}: kept the hand-changed mark {row[column]} under {column};"
+                f"{self._name(row)}: kept the hand-changed mark {row[column]} under {column};"
                 f" without it, that is {as_text(ours) or 'empty'}."
             )
 

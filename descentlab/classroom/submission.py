@@ -18,6 +18,8 @@ from descentlab.places import ROOT
 MAX_SOURCE = 1_000_000  # bytes in one file of code or answers
 NUMBERED = re.compile(r"(?: ?\(\d+\)|[- ]\d+)+(?=\.[\w.]+$)")  # by a browser, Canvas or Finder
 BACKUP = re.compile(r"[\W_](old|backup|bak|orig|original|copy)(?![a-z])", re.IGNORECASE)
+WRITTEN = re.compile(r"answer.*\.(md|txt)$", re.IGNORECASE)  # answers.md, however it was renamed
+DOCUMENT = re.compile(r"\.(pdf|docx?|odt|rtf|pages)$", re.IGNORECASE)
 ENGINE = {"descentcore", "descentlab", "descentmodels", "autoSolver", "assignment", "tests"}
 LIBRARIES = {"numpy", "scipy", "matplotlib", "numba", "pandas", "sklearn", "tqdm", "pytest"}
 STARTUP = {"main", "conftest", "sitecustomize", "usercustomize"}
@@ -112,9 +114,14 @@ def read_items(items: list[Item], assignment: Assignment, is_own: bool = False) 
             notes.append(f"{copy.path} was graded, not {some(rivals)}.")
     chosen |= _modules(texts, chosen, main, {copy.folder for copy in unused})
     answers = _answers(texts, assignment)
+    written = _text(answers[0]) if answers else ""
+    blank = [number for number, answer in read_answers(written, assignment).items() if not answer]
+    documents = list(filter(DOCUMENT.search, others))
+    if documents and any(assignment.questions[number].written_points for number in blank):
+        notes.append(f"What {ANSWERS} lacks may be in {some(documents)}.")
     return Submission(
         {name: copy.source for name, copy in chosen.items()},
-        _text(answers[0]) if answers else "",
+        written,
         [str(copy.path) for copy in (*chosen.values(), *answers[:1])],
         notes,
     )
@@ -139,7 +146,7 @@ def _is_code(name: str) -> bool:
 
 
 def _is_text(name: str) -> bool:
-    return _is_code(name) or NUMBERED.sub("", name).lower().removesuffix(".txt") == ANSWERS
+    return _is_code(name) or bool(WRITTEN.search(name))
 
 
 def _source(item: Item, reader: Reader) -> bytes:

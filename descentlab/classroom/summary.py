@@ -24,7 +24,7 @@ class Summary:
         self.notes: dict[str, list[str]] = defaultdict(list)  # whom each is about
 
     def add(self, graded: Graded) -> None:
-        name, results = printable(graded.student.name), graded.results
+        name, results = printable(graded.student.label), graded.results
         if graded.problem:
             among = self.unclear if results["score"] is None else self.unreadable
             among.append(f"  {name}: {printable(graded.problem)}")

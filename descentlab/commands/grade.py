@@ -5,7 +5,6 @@ import secrets
 import signal
 import sys
 from argparse import Namespace
-from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -50,8 +49,10 @@ def run(args: Namespace) -> int:
 
     marks = Marks(Path(args.csv) if args.csv else None, assignment, questions)
     gradebook = Gradebook(Path(args.gradebook), assignment) if args.gradebook else None
-    if gradebook and not args.files:
-        if not marks.rows() or args.feedback:
+    names = {row["student"] for row in marks.rows()}
+    is_of_a_class = gradebook or names - {ROOT.name, Path.cwd().name}
+    if is_of_a_class and not args.files:  # the solution must not become one of its students
+        if not names or args.feedback:
             raise InputError(
                 "Name the work to grade, or give just --csv, with marks, and --gradebook."
             )
@@ -61,7 +62,7 @@ def run(args: Namespace) -> int:
         outputs.append(Path(f"{Path(args.feedback)}.zip"))
     here, own = (None, None) if args.files else _work_here(reference)
     paths = [Path(name) for name in args.files or [here]]
-    download = Download(paths, assignment, {row["student"] for row in marks.rows()}, outputs)
+    download = Download(paths, assignment, names, outputs)
     if own:  # not all else that lies there, which in an installation is every library
         download.students[0].items = [in_memory(*pair) for pair in own.sources.items()]
     seed = marks.seed() if args.seed is None else args.seed
@@ -121,7 +122,6 @@ def _grade_class(
     if download.strays:
         _say(args, f"Left out, as no student's work: {some(download.strays, LISTED)}.")
     summary, everything = Summary(questions, grader), {}
-    namesakes = Counter(student.name for student in students)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # unwind, so as to save the marks
     with closing(grade_all(grader, students, assignment)) as outcomes:
         try:
@@ -134,8 +134,7 @@ def _grade_class(
                     if pages:
                         pages.write(student, results, submission.answers, row, marks)
                     if args.json:
-                        number = f" ({student.id})" if namesakes[student.name] > 1 else ""
-                        everything[student.name + number] = results
+                        everything[student.label] = results
         except BaseException:
             if bar.done:
                 _say(args, *_save(marks, None), f"Stopped after {bar.done:.0f} students.")
@@ -153,8 +152,7 @@ def _grade_class(
 
 def _save(marks: Marks, gradebook: Gradebook | None) -> list[str]:
     """Returns what a person should read."""
-    if gradebook:
-        marks.add_up()
+    marks.add_up()
     if marks.path:
         print(marks.save(), file=sys.stderr)
     notices = sorted(set(marks.notices))
