@@ -8,6 +8,7 @@ import subprocess
 import sys
 from itertools import cycle, islice
 from multiprocessing.pool import ThreadPool
+from pathlib import Path
 from time import monotonic
 
 from timing import ROOT
@@ -21,6 +22,13 @@ TIMED = "coordinate_pass", "sag_pass"  # whose verdicts are the likeliest to fee
 SPIN = "import time\nend = time.monotonic() + {}\nwhile time.monotonic() < end: pass"
 
 
+def as_nice_as_this(pid: int) -> None:
+    """`nice` does not reach a session of its own, which would take a full share of the machine."""
+    group = Path(f"/proc/{pid}/autogroup")
+    if group.exists():
+        group.write_text(str(os.nice(0)))
+
+
 def main() -> None:
     count, seconds = [*map(int, sys.argv[1:]), *[200, 900][len(sys.argv) - 1 :]]
     timed = [a for a in read_answers() if a["right"] and a["function"] in TIMED]
@@ -29,12 +37,17 @@ def main() -> None:
     grader, cores, started = grader_for(), os.cpu_count() or 1, monotonic()
 
     def grade(sources: dict[str, bytes]) -> list[str] | None:
+        for runner in grader._runners:
+            if runner.process:
+                as_nice_as_this(runner.process.pid)
         return list(lost(grader.score(sources))) if monotonic() < started + seconds else None
 
     command = [sys.executable, "-c", SPIN.format(seconds)]
     rivals = [subprocess.Popen(command, start_new_session=True) for _ in range(BUSY * cores)]
     try:
         with ThreadPool(cores) as pool:
+            for rival in rivals:
+                as_nice_as_this(rival.pid)
             done = [r for r in pool.imap(grade, islice(cycle(works), count)) if r is not None]
     finally:
         for rival in rivals:

@@ -7,7 +7,7 @@ with the right answer that it came from, or with the optimality conditions.
 import ast
 import copy
 import signal
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 
 import numpy as np
 from submissions import SOLUTION, grader_for, with_answer
@@ -114,7 +114,7 @@ def breaks(mutant, right, trials=60):
     name = mutant["function"].split(".")[-1]
     try:
         spaces = defined(mutant), defined(right)
-        with cpu_limit(5), np.errstate(all="ignore"):
+        with cpu_limit(5), np.errstate(all="ignore"), redirect_stdout(None):
             for trial in range(trials):
                 rng = np.random.default_rng(trial)
                 if name in JUDGES:

@@ -11,6 +11,7 @@ from descentlab.grading.probe import Wrong, grows
 from descentlab.grading.values import Function, Named
 
 SHARES, REPEATS = "share of each index", "share of draws equal to the one before"
+CLEARLY = 2  # over the root of the number of draws: four standard deviations of a share, or more
 
 
 def indices(result: Any, shape: tuple[int, ...]) -> Array:
@@ -42,15 +43,18 @@ def draws(function: Function, module: Any, p: Array, _calls: int = 1, **optional
     drawn = np.ravel(calls).astype(int)
     if drawn.min() < 0 or drawn.max() > len(p):
         raise Wrong("range", f"it draws {drawn.min()} to {drawn.max()}; p has {len(p)} entries.")
-    outputs: Named = {
-        SHARES: np.bincount(drawn, minlength=len(p) + 1) / len(drawn),
-        REPEATS: np.mean(drawn[1:] == drawn[:-1]),
-    }
+    shares = np.bincount(drawn, minlength=len(p) + 1) / len(drawn)
+    repeats = np.mean(drawn[1:] == drawn[:-1])
+    j, noise, clue = np.abs(shares[:-1] - p).argmax(), CLEARLY / np.sqrt(len(drawn)), None
     if np.ptp(drawn) == 0 and _calls == 1:
-        outputs["_clue"] = f"same-draws: all {size} draws are the same index, {drawn[0]}."
+        clue = f"same-draws: all {size} draws are the same index, {drawn[0]}."
     elif _calls > 1 and np.ptp(calls, axis=0).max() == 0:
-        outputs["_clue"] = f"same-draws: all {_calls} calls give the same answer."
-    return outputs
+        clue = f"same-draws: all {_calls} calls give the same answer."
+    elif abs(shares[j] - p[j]) > noise:
+        clue = f"uneven: {shares[j]:.0%} of your draws are the index {j}, whose p is {p[j]}."
+    elif abs(repeats - p @ p) > 2 * noise:
+        clue = "dependent: each draw depends on the one before; they must be independent."
+    return {SHARES: shares, REPEATS: repeats, "_clue": clue}
 
 
 def cost(function: Function, module: Any, n: int, d: Array, updates: int) -> Named:

@@ -19,8 +19,9 @@ HINTS = {
     "MemoryError": "It asked for more memory than the grader allows.",
     "SystemExit": "It tried to end the program.",
 }
+PLAIN = ("NameError", "SyntaxError", "ImportError", "Lacking")  # an edit would only dodge these
 NOT_IN_PLACE = "not-in-place"  # the one mistake that any hole with no result can have
-MOST_IGNORED = 2  # a result that ignores more inputs has some other fault
+MOST_IGNORED = 2  # a result that ignores more inputs has some other fault, if one is known
 SEARCH_SECONDS = 10.0  # for accidents: the search counts its own work, and stops far sooner
 MARGIN = " " * 10
 
@@ -39,12 +40,12 @@ def explain(attempt: Attempt, blanks: dict[str, bytes]) -> tuple[str, Named]:
         found["relation"] = printable(relations[0].id, 40)
         if relations[0].id == NOT_IN_PLACE:
             found["mistake"] = NOT_IN_PLACE
-        lines += [printable(r.sentence[:1].upper() + r.sentence[1:]) for r in relations]
+        lines += [_sentence(relation.sentence) for relation in relations]
     # What a probe objects to is seldom the fault of the line that happens to be running.
     if reply.get("relation") in (None, "endless") and (place := authorship.place(reply)):
         found |= {"file": place[0], "line": place[1]}
         lines.append(f"It got to line {place[1]} of {place[0]}. {_error(reply)}".strip())
-    edit, is_enough = _search(attempt, authorship)
+    edit, is_enough = (None, False) if reply.get("kind") in PLAIN else _search(attempt, authorship)
     if edit and (is_enough or not found):
         found |= {"file": edit["file"], "line": edit["line"]}
         lines.append(f"Look at line {edit['line']} of {edit['file']}: {edit['slip']}.")
@@ -63,10 +64,14 @@ def import_problem(file: str, reply: Named, sources: dict[str, bytes]) -> tuple[
     return text, {"file": name, "line": line}
 
 
+def _sentence(text: str) -> str:
+    return printable(text[:1].upper() + text[1:])
+
+
 def _error(reply: Named, whole: bool = False) -> str:
     """An exception in one line. The grader's own complaints are relations, and said as those."""
     if reply.get("relation"):
-        return printable(reply["error"].capitalize()) if whole else ""
+        return _sentence(reply["error"]) if whole else ""
     kind = reply["kind"].replace("Lacking", "ModuleNotFoundError")
     return printable(f"{kind}: {reply['error'].rstrip('.')}. {HINTS.get(kind, '')}".strip())
 
@@ -105,7 +110,7 @@ def _fits(reply: Named, known: Named, case: Named) -> bool:
 def _relations(attempt: Attempt) -> list[Relation]:
     found = relate(attempt.pairs, attempt.passed)
     ignored = [] if any(relation.is_whole for relation in found) else _ignored(attempt)
-    if 0 < len(ignored) <= MOST_IGNORED:
+    if ignored and (len(ignored) <= MOST_IGNORED or not found):
         names = " and ".join(f"`{name}`" for name in ignored)
         found.insert(0, Relation("ignores-input", f"your result ignores {names}."))
     return found
@@ -190,13 +195,11 @@ def to_paste(hole: Hole, case: Named) -> str:
     call = case["call"]
     if not call:
         call = f"{hole.function}({', '.join(inputs)})"
-        changed = ", ".join(case["run"]["in_place"])
-        returns = set(case["right"][0]) - set(case["run"]["in_place"])
-        call = (
-            f"print({', '.join(filter(None, [call, changed]))})"
-            if returns
-            else f"{call}; print({changed})"
-        )
+        changed = case["run"]["in_place"]
+        if set(case["right"][0]) - set(changed):
+            call = f"print({', '.join([call, *changed])})"
+        else:
+            call += f"; print({', '.join(changed)})"
     lines = [f"import numpy as np; from {module_name(hole.file)} import *"]
     lines += [as_code(name, value) for name, value in inputs.items()]
     return f"; \\\n{MARGIN}".join([*lines, *call.splitlines()])

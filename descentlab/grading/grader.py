@@ -67,29 +67,26 @@ class Grader:
         try:
             marking = Marking(Session(runner, self.given | sources, self.setup), self.blanks)
             for file in self.assignment.files:
-                checks = [check for check in self.checks if check.hole.file == file]
-                marking.mark(
-                    file, file in sources, {c: self.recorded[label(c.hole)] for c in checks}
-                )
+                own = {c: self.recorded[label(c.hole)] for c in self.checks if c.hole.file == file}
+                marking.mark(file, file in sources, own)
         finally:
             runner.dismiss()
             self._idle.put(runner)
-        notes = [*self._other_starter(sources), *dict.fromkeys(marking.notes)]
         return self._results(
-            marking.tests, notes, [*dict.fromkeys(marking.unsafe)], marking.unsafe_files
+            [marking.tests[check] for check in self.checks],
+            notes=[*self._other_starter(sources), *marking.notes],
+            unsafe=marking.unsafe,
+            unsafe_files=marking.unsafe_files,
         )
 
     def zero(self, why: str) -> Named:
-        return self._results(
-            {check: check.test(0, printable(why)) for check in self.checks}, [], [], []
-        )
+        tests = [check.test(0, printable(why)) for check in self.checks]
+        return self._results(tests, notes=[], unsafe=[], unsafe_files=[])
 
-    def _results(
-        self, tests: dict[Check, Named], notes: list[str], unsafe: list[str], files: list[str]
-    ) -> Named:
-        found = {"seed": self.seed, "notes": notes, "unsafe": unsafe, "unsafe_files": files}
-        score = total(test["score"] for test in tests.values())
-        return {"score": score, "tests": [tests[c] for c in self.checks], "extra_data": found}
+    def _results(self, tests: list[Named], **lists: list[str]) -> Named:
+        found = {name: list(dict.fromkeys(entries)) for name, entries in lists.items()}
+        score = total(test["score"] for test in tests)
+        return {"score": score, "tests": tests, "extra_data": {"seed": self.seed, **found}}
 
     def _other_starter(self, sources: dict[str, bytes]) -> list[str]:
         """A note if the work was for another assignment. Work with no stamp is for the default."""

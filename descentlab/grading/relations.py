@@ -85,9 +85,10 @@ def _of_the_outputs(case: Named, reply: Named, pairs: list[Pair]) -> list[Relati
         )
         verbs = ["is" if len(names) == 1 else "are" for names in (fine, wrong)]
         sentence = f"{_listed(fine)} {verbs[0]} right, but {_listed(wrong)} {verbs[1]} not."
-        found.append(
-            Relation("partly-right", sentence if always else f"in the case below, {sentence}")
-        )
+        if always:
+            found.append(Relation("partly-right", sentence))
+        elif not case["tolerance"]:  # one loose agreement proves little
+            found.append(Relation("partly-right", f"in the case below, {sentence}"))
     return found
 
 

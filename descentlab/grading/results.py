@@ -34,7 +34,8 @@ def cause(test: Named) -> str:
 
 def feedback(results: Named) -> str:
     """For a terminal."""
-    lines, scores = [], points(results)
+    lines = [f"Note: {note}\n" for note in results["extra_data"]["notes"]]
+    scores = points(results)
     for number, tests in _by_question(results).items():
         lines.append(f"{number:6} {scores[number][0]}/{scores[number][1]}")
         for test in tests:
@@ -42,8 +43,6 @@ def feedback(results: Named) -> str:
                 function = test["name"].partition(" ")[2]
                 lines.append(f"       {function}: {test['score']}/{test['max_score']}")
                 lines.append(textwrap.indent(test["output"], " " * 9))
-    for note in results["extra_data"]["notes"]:
-        lines += ["", f"Note: {note}"]
     score, full = results["score"], total(out_of for _, out_of in scores.values())
     share = f" ({score / full:.0%})" if full else ""
     return "\n".join([*lines, "", f"Total  {score}/{full}{share}"])
