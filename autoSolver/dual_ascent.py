@@ -26,7 +26,7 @@ FEWER_PASSES = 3  # than Newton's method needs products, where this method suits
 SLOWEST_RATE = 0.87  # if passes leave more of the gap than this, Newton's method is faster,
 WINDOW = 8  # as judged over this many
 RELAXATION = 0.7  # of the reach: above a half, a step overshoots but still ascends
-BIAS_SIZE = 0.02  # its column's square, beside a row's; a larger one disturbs every other row
+BIAS_SIZE = 0.02  # its share of what shortens a step; a larger one disturbs every other row
 LEAST = 1e-100  # a probability that is safe to divide by
 
 
@@ -51,10 +51,11 @@ def dual_ascent_steps(
     X, theta = by_rows(data.single.X), np.zeros((data.n, *start.shape[1:]))
     w = np.zeros((data.d + 1, *start.shape[1:]))
     w[-1] = start[-1] * data.bias
-    ones = BIAS_SIZE * data.row_squares.mean() * data.bias / lammy
+    least_bend = 1 / problem.loss.curvature
+    ones = BIAS_SIZE * max(data.row_squares.mean() / lammy, least_bend) * data.bias
     reach = data.row_squares / lammy + ones
     # Overshooting helps only where the reach, and not the loss, is what shortens a step.
-    reach = np.maximum(RELAXATION * reach, np.minimum(reach, 1 / problem.loss.curvature))
+    reach = np.maximum(RELAXATION * reach, np.minimum(reach, least_bend))
     run = compiled(number_pass if w.ndim == 1 else softmax_pass)
     bounded = not isinstance(problem.loss, Squares)
     gaps: list[float] = []
