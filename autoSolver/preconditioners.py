@@ -59,7 +59,8 @@ def _partial(hessian: FastHessian, rng: np.random.Generator) -> Iterator[Rung]:
     product = product_cost(data, k)
     yield Rung(partial(_by_head, count=0), product, is_rough=True)
     for count in HEADS:
-        if 2 * count < features and k * count**2 <= DIRECT_LIMIT**2:
+        entries = k * count**2  # if using them outweighs a product, a head only slows a solve down
+        if 2 * count < features and entries <= min(DIRECT_LIMIT**2, product / DENSE_READ):
             cost = product + k * matrix_cost(data, count)
             yield Rung(partial(_by_head, count=count), cost, is_first=False)
     if k > 1 and features <= DIRECT_LIMIT:

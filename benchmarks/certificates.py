@@ -13,15 +13,18 @@ from hard_problems import draw, examine
 
 
 def main(count: int = 10_000, first: int = 0) -> None:
-    tally: Counter[str] = Counter({"false certificates": 0})
+    tallies: dict[str, Counter[str]] = {"Raw powers": Counter(), "Others": Counter()}
     for seed in range(first, first + count):
-        outcome, false = examine(seed)
+        case, (outcome, false) = draw(seed), examine(seed)
+        is_polynomial = "powers" in case.traits
+        tally = tallies["Raw powers" if is_polynomial else "Others"]
         tally[outcome] += 1
         tally["false certificates"] += len(false)
-        if false or outcome not in ("converged", "no optimum"):
-            case = draw(seed)
+        if false or not (is_polynomial or outcome in ("converged", "no optimum")):
             print(seed, outcome, false, case.model, case.X.shape, case.traits, file=sys.stderr)
-    print_table(["Of " + f"{count:,} problems", "Count"], tally.items())
+    columns = ["false certificates", "converged", "no optimum", "stalled", "budget", "diverged"]
+    rows = ([name, *(tally[column] for column in columns)] for name, tally in tallies.items())
+    print_table([f"Of {count:,} problems", *columns], rows)
 
 
 if __name__ == "__main__":

@@ -43,12 +43,13 @@ class Inverse:
             return
         self.factor = None
         self.scale /= coarseness  # now every column is rounded alike
-        self.root = np.nan_to_num(root() * self.scale)
-        _, sigma, Vt = np.linalg.svd(self.root, full_matrices=False)
-        self.rounding *= max(1, sigma[0])
-        real = sigma > self.rounding
-        self.half = Vt[real] / sigma[real, None] * self.scale * ~self.flat
-        self.null, self.weakest = Vt[~real].T, sigma[real].min(initial=1.0)
+        R = np.nan_to_num(root() * self.scale)
+        self.root = R[R.any(axis=1)]  # wide data leaves most rows empty
+        _, sigma, Vt = np.linalg.svd(self.root, full_matrices=len(self.root) < len(H))
+        self.rounding *= sigma.max(initial=1.0)
+        real = sigma[sigma > self.rounding]
+        self.half = Vt[: len(real)] / real[:, None] * self.scale * ~self.flat
+        self.null, self.weakest = Vt[len(real) :].T, real.min(initial=1.0)
 
     def __call__(self, g: Array) -> Array:
         if self.factor is None:
@@ -70,10 +71,11 @@ class Inverse:
         Duplicated, summed and one-hot columns have singular values that drop to rounding at once.
         Those of raw powers slide through it, and the directions beyond are real.
         """
-        if self.factor is not None or not self.null.size:
+        if self.factor is not None or not (self.null.size and self.root.size):
             return True
         sigma = np.linalg.svd(self.root[:, self.dependent], compute_uv=False)
-        return np.count_nonzero(sigma < CLEAR_BREAK * self.rounding**0.5) == self.null.shape[1]
+        clear = np.count_nonzero(sigma > CLEAR_BREAK * self.rounding**0.5)
+        return clear + self.null.shape[1] == np.count_nonzero(self.dependent)
 
     def reach(self, errors: Array) -> float:
         """The most that √(eᵀH⁻¹e) can be if |e| ≤ errors."""
