@@ -1,6 +1,7 @@
 """The inner problem with its Hessian written out: coordinate descent, then direct solves."""
 
 import math
+import sys
 from collections.abc import Iterator
 from functools import cached_property, partial
 
@@ -33,7 +34,8 @@ class ByGram(Subproblem):
         return self.H @ v
 
     def explore(self, target: float) -> bool:
-        if len(self.v) <= FEW or not can_compile():
+        # A few unknowns are not worth loading the compiler, but use it if it is there.
+        if not ((len(self.v) > FEW or "numba" in sys.modules) and can_compile()):
             self.let_in()
             return False
         used = max(int(np.count_nonzero(self.v)), FEW)
@@ -126,7 +128,7 @@ class ByRoot(ByGram):
         return partial(cholesky_solve, triangular(rows))
 
     def shifts(self, kept: Array) -> Array:
-        """Softmax ignores a shift of all classes alike; these rows keep rounding from making one."""
+        """Softmax ignores a shift of all classes alike; these rows stop rounding making one."""
         features = self.groups.entries[kept] // self.k
         whole = np.flatnonzero(np.bincount(features) == self.k) if self.k > 1 else features[:0]
         members = whole[:, None] == features

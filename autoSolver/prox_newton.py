@@ -26,6 +26,7 @@ FIRST_SPARSE_SET = 3000  # sparse columns cost only their non-zeros, so many may
 ROUGH_CUT = 0.1  # a step gains one digit while the working set and the model are still changing
 LAST_GAIN = 1e-5  # over a step that gains this share of F, the model is good to six digits
 LAST_EXACT_GAIN = 5e-3  # for least squares only the working set can be wrong, and seldom is by then
+CHOOSING = 2 * costs.CALLS  # the cost of the further step that a smaller set may need
 TIE = 1e-12  # at λ_max, rounding alone may put a gradient this far past λ
 STRICTER = 100  # if a gap that we aimed for is not enough, the next aim is this much smaller
 
@@ -79,7 +80,8 @@ def _working_set(problem: Problem, groups: Groups, at: Point, pull: Array, used:
     """The groups in use, and at most as many again: those whose gradient is furthest past λ."""
     data, k = problem.data, at.w.size // len(at.w)
     chosen = np.ones(len(used), bool)
-    if at.w.size > FEW:
+    worth_choosing = at.w.size > FEW or costs.dense_matrix(data.n, at.w.size) > CHOOSING
+    if worth_choosing:
         chosen = used.copy()
         near = np.flatnonzero((pull >= NEAR * min(problem.lammy, pull.max())) & ~used)
         first = (FIRST_SPARSE_SET if data.mostly_empty else FEW) * len(used) // at.w.size
@@ -95,7 +97,7 @@ def _working_set(problem: Problem, groups: Groups, at: Point, pull: Array, used:
 
 
 def _goal(problem: Problem, at: Point, aim: float) -> Goal:
-    """The digits for a relative gap of `aim`, unless the step's gain shows that more must follow."""
+    """The digits for a relative gap of `aim`, unless its gain shows that a step is not the last."""
     gain = LAST_EXACT_GAIN if isinstance(problem.loss, Squares) else LAST_GAIN
     return Goal(ROUGH_CUT, aim * at.f / (problem.penalty.value(at.w) + TINY), gain * at.f)
 
@@ -119,7 +121,7 @@ def _move(
     predicted = min(0.0, dot(g, move) + groups.growth(start, move))
     gain = -predicted / (at.f or 1)
     if isinstance(problem.loss, Squares) and miss <= goal.miss and not forms.careful:
-        # The new slopes are the model's, so the certificate and a path's next fit reuse our products.
+        # The new slopes are the model's, so the certificate and the next λ reuse our products.
         return Move(search(problem, at, step, None, predicted), gain, miss)
     to = search(problem, at, step, change, predicted)
     return Move(to, gain, miss, at.slopes + curvature.times(change))

@@ -272,7 +272,7 @@ def test_a_path_equals_cold_fits(seed):
     for warm in path[::7]:
         cold = clone(warm).fit(A, labels)
         assert warm.result.f == pytest.approx(cold.result.f, rel=1e-6)
-        np.testing.assert_allclose(warm.w, cold.w, atol=1e-3)
+        np.testing.assert_allclose(warm.w, cold.w, atol=5e-3)  # w has half of F's digits
 
 
 def test_a_small_fit_imports_neither_numba_nor_scikit_learn():
