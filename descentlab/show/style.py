@@ -25,6 +25,7 @@ SUBTITLE_WIDTH = 112  # characters that fit across a figure
 SETTINGS: Any = {
     "font.size": 13,
     "axes.titlesize": 14,
+    "axes.titley": 1.0,  # searching for a free place would measure every tick label again
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
