@@ -171,6 +171,13 @@ def test_a_document_is_pointed_out_where_an_answer_with_points_is_blank(tmp_path
     assert not read_submission(saved(tmp_path, {"answers.md": b"## 2.1.4\nsteps"}), graded).notes
 
 
+def test_accents_survive_a_zip_that_does_not_say_that_it_is_utf_8(tmp_path):
+    whole = zipped(under("Zo@@", SOLUTION) | under("Renée", OLD)).replace(b"Zo@@", "Zoë".encode())
+    students = Download([saved(tmp_path, {"a.zip": whole}) / "a.zip"], ASSIGNMENT).students
+    assert [student.name for student in students] == ["Renée", "Zoë"]
+    assert read_items(students[1].items, ASSIGNMENT).sources == SOLUTION
+
+
 def test_a_huge_file_is_not_read(tmp_path):
     saved(tmp_path, {"a.zip": zipped({"findMin.py": b"#" * 10**7})})
     with pytest.raises(OSError, match="over 1,000,000 bytes"):

@@ -3,12 +3,11 @@
 import io
 import os
 import re
-import shutil
 import tarfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -41,6 +40,7 @@ class Item:
     listing: Callable[[], list["Item"]] | None = None
     path: Path | None = None  # if it is on disk
     upload: int = 0  # Canvas numbers files in the order of their upload
+    prefix: str = ""  # what a platform put before the name
 
     @property
     def is_archive(self) -> bool:
@@ -80,7 +80,7 @@ class Reader:
     def inside(self, item: Item) -> list[Item]:
         """What a folder or an archive holds, without hidden files and installed libraries."""
         with _reading(item):
-            items = item.listing() if item.listing else self._members(item)
+            items = item.listing() if item.listing else _tree(self._members(item))
         if ENVIRONMENT & {inner.name for inner in items if not item.is_archive}:
             # Some make their environment in the very folder that they work in.
             items = [inner for inner in items if not inner.listing]
@@ -118,42 +118,46 @@ class Reader:
         self.unpacked += size
 
     def _members(self, item: Item) -> list[Item]:
-        source = item.path or io.BytesIO(self.read(item))
-        archive = ZipFile(self._as_zip(item, source) if tarfile.is_tarfile(source) else source)
-        entries = (
-            ([part for part in re.split(r"[/\\]", info.filename) if part.strip(".")], info)
-            for info in archive.infolist()
-            if not info.filename.endswith(("/", "\\"))
-        )
-        return _tree(archive, [(parts, info) for parts, info in entries if parts])
+        """An archive's files, each named by its path there."""
+        if not item.path:
+            item = in_memory(item.name, self.read(item))
+        assert item.open
+        with item.open() as file:
+            if tarfile.is_tarfile(file):
+                file.seek(0)
+                return list(self._untarred(item.name, file))
+        archive = ZipFile(item.path or item.open())
+        infos = (info for info in archive.infolist() if not info.filename.endswith(("/", "\\")))
+        return [Item(_path(info), info.file_size, partial(archive.open, info)) for info in infos]
 
-    def _as_zip(self, item: Item, source: Path | io.BytesIO) -> IO[bytes]:
-        """A tarball can only be read in order, so it is copied once, without its links."""
-        copy = io.BytesIO()
-        with (
-            source.open("rb")
-            if isinstance(source, Path)
-            else io.BytesIO(source.getvalue()) as file,
-            tarfile.open(fileobj=file) as tarball,
-            ZipFile(copy, "w") as archive,
-        ):
+    def _untarred(self, name: str, file: IO[bytes]) -> Iterator[Item]:
+        """A tarball can only be read in order, so all of it is read, but for its links."""
+        with tarfile.open(fileobj=file, errors="replace") as tarball:
             for member in tarball:
                 self._count()
-                self._unpack(item.name, member.size)
+                self._unpack(name, member.size)
                 if member.isfile() and (stream := tarball.extractfile(member)):
-                    with archive.open(member.name.encode(errors="replace").decode(), "w") as target:
-                        shutil.copyfileobj(stream, target)
-        return copy
+                    yield in_memory(member.name, stream.read())
 
 
-def _tree(archive: ZipFile, entries: list[tuple[list[str], ZipInfo]]) -> list[Item]:
+def _path(info: ZipInfo) -> str:
+    """macOS writes names in UTF-8 without saying so, and Python reads them as code page 437."""
+    try:
+        return info.filename.encode("cp437").decode()
+    except UnicodeError:
+        return info.filename
+
+
+def _tree(files: list[Item]) -> list[Item]:
+    """Files that are named by paths, as the folders and files of their top level."""
     items, folders = [], defaultdict(list)
-    for (name, *rest), info in entries:
-        if rest:
-            folders[name].append((rest, info))
-        else:
-            items.append(Item(name, info.file_size, partial(archive.open, info)))
-    items += [Item(name, listing=partial(_tree, archive, inner)) for name, inner in folders.items()]
+    for file in files:
+        parts = [part for part in re.split(r"[/\\]", file.name) if part.strip(".")]
+        if len(parts) > 1:
+            folders[parts[0]].append(replace(file, name="/".join(parts[1:])))
+        elif parts:
+            items.append(replace(file, name=parts[0]))
+    items += [Item(name, listing=partial(_tree, inner)) for name, inner in folders.items()]
     return sorted(items, key=lambda item: item.name)
 
 

@@ -31,7 +31,6 @@ class Student:
     late: bool = False
     platform: str = ""
     items: list[Item] = field(default_factory=list)  # under the names that the student gave them
-    prefixes: list[str] = field(default_factory=list)  # what the platform put before each name
     has_namesake: bool = False
 
     @property
@@ -89,7 +88,6 @@ class Download:
                 student = self._students.setdefault((own.platform, own.id), own)
                 if student is not own:
                     student.items += own.items
-                    student.prefixes += own.prefixes
                     student.late |= own.late
             elif inner := self._spread(item, is_top=False):
                 self._add(inner, within=item.name)
@@ -142,9 +140,8 @@ class Download:
         return bool(reader.unread)
 
     def _without_outputs(self, items: list[Item]) -> list[Item]:
-        ours = (item.path and item.path.resolve() in self._outputs for item in items)
-        pairs = zip(items, ours, strict=True)
-        return [item for item, is_ours in pairs if not (is_ours or CLUTTER.fullmatch(item.name))]
+        shown = (item for item in items if not CLUTTER.fullmatch(item.name))
+        return [item for item in shown if not item.path or item.path.resolve() not in self._outputs]
 
 
 def _by_platform(item: Item) -> Student | None:
@@ -152,9 +149,10 @@ def _by_platform(item: Item) -> Student | None:
     for platform, pattern in NAMES.items():
         if match := pattern.fullmatch(item.name):
             parts = match.groupdict("")
-            own = replace(item, name=parts["file"], upload=int(parts.get("upload") or 0))
+            upload = int(parts.get("upload") or 0)
+            own = replace(item, name=parts["file"], upload=upload, prefix=parts["prefix"])
             name, is_late = parts["name"] or parts["id"], bool(parts.get("late"))
-            return Student(name, parts["id"], is_late, platform, [own], [parts["prefix"]])
+            return Student(name, parts["id"], is_late, platform, [own])
     return None
 
 

@@ -9,7 +9,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from descentlab import files
 from descentlab.classroom.archives import Item
 from descentlab.classroom.download import CANVAS, MOODLE, Student
-from descentlab.classroom.marks import FILES, Marks, written_column
+from descentlab.classroom.marks import FILES, Marks, notes_on, tests_of, written_column
 from descentlab.classroom.record import as_text
 from descentlab.classroom.sheet import Row
 from descentlab.course.model import Assignment, Question
@@ -70,12 +70,12 @@ def _name(student: Student) -> str:
         return f"{student.name}_{student.id}_assignsubmission_file_/{PAGE}"
     if student.platform == CANVAS:
         # Canvas wants the number of one of their uploads, and shows the page under its name.
-        def fitness(upload: tuple[str, Item]) -> tuple[bool, ...]:
-            name = upload[1].name.lower()
-            return upload[1].upload > 0, name.endswith(".html"), name.endswith(".zip")
+        def fitness(item: Item) -> tuple[bool, ...]:
+            name = item.name.lower()
+            return item.upload > 0, name.endswith(".html"), name.endswith(".zip")
 
-        prefix, item = max(zip(student.prefixes, student.items, strict=True), key=fitness)
-        return f"{prefix}{item.name.removesuffix('.html')}.html"
+        item = max(student.items, key=fitness)
+        return f"{item.prefix}{item.name.removesuffix('.html')}.html"
     return re.sub(r'[/\\:*?"<>|]|^\.', "_", student.name) + ".html"
 
 
@@ -93,16 +93,14 @@ def _article(question: Question, results: dict, answer: str | None, row: Row) ->
     number = question.number
     badge = _badge(row, number, question.points)
     parts = [f"<h3>{number} {html.text(question.title)}{badge}</h3>"]
-    tests = [test for test in results["tests"] if test["number"].rpartition(".")[0] == number]
+    tests = tests_of(results, number)
     for test in tests:
         if test["output"]:
-            heading = (
-                f"{test['name'].removeprefix(number)}: {test['score']:g}/{test['max_score']:g}"
-            )
-            parts.append(f"<h4>{escape(heading)}</h4>{html.verbatim(test['output'])}")
+            hole = escape(test["name"].removeprefix(number))
+            parts.append(f"<h4>{hole}: {test['score']:g}/{test['max_score']:g}</h4>")
+            parts.append(html.verbatim(test["output"]))
     if not tests:  # only other questions were graded again
-        notes = (note for note in row["notes"].split(" | ") if re.split("[ :]", note)[0] == number)
-        parts += map(html.verbatim, notes)
+        parts += map(html.verbatim, notes_on(row, {number}))
     if answer is not None:
         badge = _badge(row, written_column(question), question.written_points)
         parts.append(f"<h4>{html.text(question.written)}{badge}</h4>")

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any
 
 from descentcore.errors import InputError
 from descentlab import files
@@ -32,11 +31,8 @@ class Marks:
         self._add_columns(questions)
         asked = assignment.select()
         self.code = {q.number: q.points for q in asked if q.number in self.sheet.places}
-        self.written = {
-            written_column(q): q.written_points
-            for q in asked
-            if q.written_points and written_column(q) in self.sheet.places
-        }
+        essays = {written_column(q): q.written_points for q in asked if q.written_points}
+        self.written = {column: essays[column] for column in essays if column in self.sheet.places}
         self._by_id, self._by_name = defaultdict(list), defaultdict(list)
         for row in self.rows():
             self._check(row)
@@ -73,20 +69,18 @@ class Marks:
             row["id"] = int(student.id) if student.id.isdigit() else student.id
         if student.platform and row["late"].lower() in ("", "yes"):
             row["late"] = "yes" if student.late else ""
-        failed = defaultdict(list)
-        for test in results["tests"]:
-            if test["status"] == "failed":
-                failed[test["number"].rpartition(".")[0]].append(test)
+        notes = list(results["extra_data"]["notes"])
         for number in (question.number for question in questions if question.holes):
             score = scores[number][0] if number in scores else None
             if _differs(row, number, record.get(number, Given()).value):
                 self._tell_kept(row, number, score)
             else:
                 row[number] = score
-            named = ",".join(mistakes({"tests": failed[number]}))
+            failed = [test for test in tests_of(results, number) if test["status"] == "failed"]
+            notes += [_note(number, test) for test in failed]
+            named = ",".join(mistakes({"tests": failed}))
             record[number] = Given(as_text(score), as_text(self.code[number]), named)
-        causes = [_note(number, test) for number, tests in failed.items() for test in tests]
-        self._explain(row, record, questions, results["extra_data"]["notes"] + causes)
+        self._explain(row, record, questions, notes)
         row[FILES] = printable(", ".join(graded), MAX_CELL)
         row["seed"], row["format"] = results["extra_data"]["seed"], FORMAT
         self._add_up(row, record, keeps_total)
@@ -172,11 +166,8 @@ class Marks:
                 raise InputError(f"{where} has {row[column]} for its {column}; restore its digits.")
         if int(row["format"] or 0) > FORMAT:
             raise InputError(f"{self.path} was written by a later descentlab; upgrade to read it.")
-        record = {
-            name: given.out_of
-            for name, given in read_record(row, self.code).items()
-            if given.out_of
-        }
+        entries = read_record(row, self.code).items()
+        record = {name: given.out_of for name, given in entries if given.out_of}
         if lost := sorted(record.keys() & self.assignment.questions.keys() - self._had):
             raise InputError(f"{self.path} has lost the heading {lost[0]}; type it in again.")
         fits = all(out_of == as_text(self.code.get(number)) for number, out_of in record.items())
@@ -196,7 +187,7 @@ class Marks:
         is_ours = not earlier or record.get("notes") == Given(digest(row["notes"]))
         if is_ours:
             others = self.code.keys() - {question.number for question in questions}
-            earlier = [note for note in earlier if re.split("[ :]", note)[0] in others]
+            earlier = notes_on(row, others)
         parts = dict.fromkeys([*earlier, *map(printable, notes)])
         row["notes"] = " | ".join(parts)[:MAX_CELL]
         record["notes"] = Given(digest(row["notes"]) if is_ours else "")
@@ -236,12 +227,21 @@ def written_column(question: Question) -> str:
     return f"{question.number} written"
 
 
+def tests_of(results: dict, number: str) -> list[dict]:
+    return [test for test in results["tests"] if test["number"].rpartition(".")[0] == number]
+
+
+def notes_on(row: Row, numbers: set[str]) -> list[str]:
+    """The row's notes on these questions."""
+    return [note for note in row["notes"].split(" | ") if re.split("[ :]", note)[0] in numbers]
+
+
 def _differs(row: Row, column: str, value: str) -> bool:
     """Whether the cell holds something, and not this number."""
     return bool(row[column]) and (not value or as_text(row.number(column)) != value)
 
 
-def _note(number: str, test: dict[str, Any]) -> str:
+def _note(number: str, test: dict) -> str:
     why = cause(test)
     return why if why.startswith(number) else f"{number} {why}"
 

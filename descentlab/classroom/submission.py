@@ -47,11 +47,15 @@ class Copy:
     def folder(self) -> PurePosixPath:
         return self.path.parent
 
+    @property
+    def text(self) -> str:
+        return "\n".join(self.source.decode("utf-8-sig", "replace").splitlines())
+
     @cached_property
-    def code(self) -> tuple[bytes, ...]:
+    def code(self) -> list[str]:
         """What is left when editors' habits are set aside."""
-        lines = self.source.removeprefix(b"\xef\xbb\xbf").splitlines()
-        return tuple(line.rstrip() for line in lines if line.strip()[:1] not in (b"", b"#"))
+        lines = self.text.splitlines()
+        return [line.rstrip() for line in lines if line.strip()[:1] not in ("", "#")]
 
     def corrects(self, other: "Copy") -> bool:
         """Whether it lies beside the archive that holds the other, or is its later upload."""
@@ -114,7 +118,7 @@ def read_items(items: list[Item], assignment: Assignment, is_own: bool = False) 
             notes.append(f"{copy.path} was graded, not {some(rivals)}.")
     chosen |= _modules(texts, chosen, main, {copy.folder for copy in unused})
     answers = _answers(texts, assignment)
-    written = _text(answers[0]) if answers else ""
+    written = answers[0].text if answers else ""
     blank = [number for number, answer in read_answers(written, assignment).items() if not answer]
     documents = list(filter(DOCUMENT.search, others))
     if documents and any(assignment.questions[number].written_points for number in blank):
@@ -174,10 +178,7 @@ def _is_blank(node: ast.stmt) -> bool:
 
 
 def _check_enough(
-    methods: dict[str, list[Copy]],
-    others: list[str],
-    reader: Reader,
-    assignment: Assignment,
+    methods: dict[str, list[Copy]], others: list[str], reader: Reader, assignment: Assignment
 ) -> None:
     """Refuse to give a low mark where the work may be in something that was not read."""
     needed = {hole.file for question in assignment.select() for hole in question.holes}
@@ -247,14 +248,10 @@ def _answers(texts: list[Copy], assignment: Assignment) -> list[Copy]:
     """The copies of answers.md: the fullest first, then the outermost, then the latest."""
 
     def order(copy: Copy) -> tuple[int, int, int]:
-        given = sum(map(bool, read_answers(_text(copy), assignment).values()))
+        given = sum(map(bool, read_answers(copy.text, assignment).values()))
         return -given, len(copy.path.parts), -copy.upload
 
     return sorted((copy for copy in texts if not _is_code(copy.path.name)), key=order)
-
-
-def _text(copy: Copy) -> str:
-    return "\n".join(copy.source.decode("utf-8-sig", "replace").splitlines())
 
 
 def _beside_archives(path: PurePosixPath) -> list[PurePosixPath]:
