@@ -1,5 +1,6 @@
 """An instructor's own assignment, from assignment.toml to a student's marks."""
 
+import compileall
 import json
 import shutil
 import zipfile
@@ -24,6 +25,7 @@ passes = 5
 
 [questions."2.2.2"]
 points = 6
+passes = 10
 
 [questions."2.3.4"]
 points = 4
@@ -45,6 +47,7 @@ def term(tmp_path_factory, command):
     np.savetxt(folder / "a2/cancer.csv", table, "%.17g", ",", header="outcome,a,b,c", comments="")
     done = command("starter", "starter", "--assignment", "a2", cwd=folder)
     assert done.returncode == 0, done.stderr
+    compileall.compile_dir(folder / "starter", quiet=1)  # once, and not by each process
     return folder, done.stdout, table
 
 
@@ -152,17 +155,17 @@ def test_the_example_s_new_question_runs_is_published_and_is_graded(command, tmp
         assert not any(b"w * radius" in archive.read(name) for name in archive.namelist())
 
     work = tmp_path / "work"
+    compileall.compile_dir(work / "descentlab", quiet=1)
     blank = (work / "projectedGradient.py").read_text("utf-8")
     assert "4.1: write project in projectedGradient.py" in command("-q", "4.1", folder=work).stderr
-    answers = {
-        "return w * radius / max(radius, np.linalg.norm(w))": "Marks for 4.1: 3/3",
-        "return np.clip(w, -radius, radius)": "projects on a box",
-        "return w * radius / np.linalg.norm(w)": "Marks for 4.1: 0/3",
-    }
-    for answer, words in answers.items():
-        source = blank[: blank.index("raise Not")] + answer
+    for answer, line, words in [
+        ("w * radius / max(radius, np.linalg.norm(w))", "-q 4.1", "Marks for 4.1: 3/3"),
+        ("np.clip(w, -radius, radius)", "grade -q 4.1", "projects on a box"),
+        ("w * radius / np.linalg.norm(w)", "grade -q 4.1", "4.1 0/3"),
+    ]:
+        source = f"{blank[: blank.index('raise Not')]}return {answer}"
         (work / "projectedGradient.py").write_text(source, "utf-8")
-        assert words in " ".join(command("-q", "4.1", folder=work).stdout.split())
+        assert words in " ".join(command(*line.split(), folder=work).stdout.split())
     (test,) = json.loads(instructor("grade", "work", "-q", "4", "--json").stdout)["tests"]
     assert test["score"] == 0 and "inside the ball" in test["output"]
 

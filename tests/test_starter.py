@@ -2,17 +2,21 @@
 
 import ast
 import builtins
+import compileall
 import json
 import re
 import shutil
 from pathlib import Path
 from symtable import symtable
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
+from descentlab.cli import main
 from descentlab.course.blanks import definitions
 from descentlab.course.loader import catalogue
+from descentlab.course.reference import Recorded
 from descentlab.publish.starter import ENGINE
 
 ROOT = Path(__file__).parents[1]
@@ -20,9 +24,12 @@ RELEASED = ROOT / "tests" / "data" / "released"
 
 
 @pytest.fixture(scope="module")
-def starter(tmp_path_factory, command):
+def starter(tmp_path_factory):
+    """With the stored curves, which test_expected.py compares with fresh ones."""
     folder = tmp_path_factory.mktemp("starter")
-    assert command("starter", folder).returncode == 0
+    with patch("descentlab.publish.starter.record", lambda _: Recorded()._arrays):
+        assert main(["starter", str(folder)]) == 0
+    compileall.compile_dir(folder, quiet=1)  # once, and not by each process of each copy
     return folder
 
 
