@@ -33,7 +33,7 @@ FULL_LIPSCHITZ = partial(
 
 def examples(rng: Generator, n: int, d: int) -> Named:
     X = rng.permutation(signed(rng, n * d)).reshape(n, d)
-    return {"X": X, "y": rng.permutation((-1.0) ** np.arange(n)), "w": signed(rng, d)}
+    return {"X": X, "y": (-1.0) ** (np.arange(n) + rng.integers(2)), "w": signed(rng, d)}
 
 
 def harder_examples(rng: Generator, X: Array, y: Array) -> Iterator[tuple[str, Named]]:

@@ -216,6 +216,8 @@ def standing_in(module: Any, table: Array, lines: Any, groups: Array) -> Iterato
     """
 
     def look_up(w: Any, threshold: Any) -> Array:
+        if np.less(threshold, 0).any():
+            raise ValueError("not recorded")
         ratio = np.divide(w, threshold)
         found = threshold * np.interp(ratio, *table)
         return np.where(np.abs(ratio) < table[0, -1], found, w)[()]

@@ -3,8 +3,9 @@
 import ast
 import builtins
 import inspect
+import re
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -104,6 +105,15 @@ class Editor(Layout):
             node, ast.Assign | ast.AugAssign | ast.Expr | ast.Break | ast.Continue | ast.Return
         ):
             yield slips.EXTRA, "pass"
+            yield from self._throughout(self.code(node))
+
+    def _throughout(self, statement: str) -> Changes:
+        """The same slip, made at each use of an integer in one statement."""
+        for index in self.indices:
+            parts = re.split(rf"\b{re.escape(index)}\b", statement)
+            if len(parts) > 2:
+                yield from ((slips.OFF_BY_ONE, f"({index} {s} 1)".join(parts)) for s in "+-")
+                yield from ((slips.NAME, other.join(parts)) for other in self.indices)
 
     def _expression(self, node: ast.expr) -> Changes:
         parent, text = self.parents[node], self.code(node)
@@ -208,10 +218,7 @@ class Editor(Layout):
             yield slips.ORDER, f"{right} {own} {left}"
         yield from ((slips.EXTRA, part) for part in (left, right))
         if not isinstance(self.parents[node], ast.BinOp):
-            chain = self._chain(node)
-            for first, last in combinations(range(0, len(chain), 2), 2):
-                inside = " ".join(chain[first : last + 1])
-                yield slips.BRACKET, " ".join([*chain[:first], f"({inside})", *chain[last + 1 :]])
+            yield from self._rearranged(node)
         for inner in node.left, node.right:
             if isinstance(inner, ast.BinOp):
                 a, b = f"({self.code(inner.left)})", f"({self.code(inner.right)})"
@@ -225,10 +232,22 @@ class Editor(Layout):
                 parts = (argument, right) if inner is node.left else (left, argument)
                 yield slips.BRACKET, self._with_first(inner, f" {own} ".join(parts))
 
-    def _chain(self, node: ast.expr) -> list[str]:
-        """Operands and operators in turn, without their brackets."""
+    def _rearranged(self, node: ast.BinOp) -> Changes:
+        """One pair of brackets anywhere, in place of all others; or two operands swapped."""
+        chain = self._chain(node)
+        words = [part if isinstance(part, str) else f"({self.code(part)})" for part in chain]
+        start, end = self.span(node)
+        for first, last in combinations(range(0, len(chain), 2), 2):
+            inside = " ".join(words[first : last + 1])
+            yield slips.BRACKET, " ".join([*words[:first], f"({inside})", *words[last + 1 :]])
+            cuts = [start, *self.span(chain[first]), *self.span(chain[last]), end]
+            before, one, between, other, after = (self.whole[a:b] for a, b in pairwise(cuts))
+            yield slips.ORDER, (before + other + between + one + after).decode()
+
+    def _chain(self, node: ast.expr) -> list[Any]:
+        """Operands and operators in turn, whatever their brackets."""
         if not isinstance(node, ast.BinOp):
-            return [f"({self.code(node)})"]
+            return [node]
         operator = OPERATORS.get(type(node.op), "+")
         return [*self._chain(node.left), operator, *self._chain(node.right)]
 

@@ -22,6 +22,7 @@ HINTS = {
 PLAIN = ("NameError", "SyntaxError", "ImportError", "Lacking")  # an edit would only dodge these
 NOT_IN_PLACE = "not-in-place"  # the one mistake that any hole with no result can have
 MOST_IGNORED = 2  # a result that ignores more inputs has some other fault, if one is known
+MOST_KINDS = 2  # of edit that may mend a line, for the first to be named
 SEARCH_SECONDS = 10.0  # for accidents: the search counts its own work, and stops far sooner
 MARGIN = " " * 10
 
@@ -166,8 +167,13 @@ def _search(attempt: Attempt, authorship: Authorship) -> tuple[Named | None, boo
             edit |= {key: printable(edit[key], 200) for key in ("file", "slip")}
             if mends(to_mend + to_keep):
                 # Where edits of several kinds will do, they may only be switching code off.
-                while edit["slip"] in DOUBTFUL and "slip" in ask("next_edit", rival_of=edit):
-                    if mends(to_mend + to_keep):
+                kinds = {edit["slip"]}
+                while edit["slip"] in DOUBTFUL and "slip" in (
+                    rival := ask("next_edit", rival_of=edit)
+                ):
+                    if rival["slip"] not in kinds and mends(to_mend + to_keep):
+                        kinds.add(rival["slip"])
+                    if len(kinds) > MOST_KINDS:
                         edit["slip"] = UNSURE
                 return edit, True
             if is_telling and not best and mends(to_keep):

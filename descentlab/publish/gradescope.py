@@ -35,10 +35,9 @@ cd "$root"
 mkdir -p results
 cp source/unfinished.json results/results.json
 # A student's code may read the starter's code and data sets, and no expected output.
-chmod -R go= ./*
-chmod go=x .
+chmod go-w,go+x .
 chmod -R go=rX source
-chmod go= source/data/expected.*
+chmod -R go= results source/data/expected.*
 cd source
 python3 -c 'from descentlab.publish.gradescope import autograde; autograde("../submission")' \\
     > ../results/results.part
