@@ -31,24 +31,21 @@ def cost(problem: Problem) -> float:
 def narrowed(problem: Problem, w: Array) -> tuple[Problem, Array, Operator]:
     """The problem in u, the u that is nearest to w, and the way back."""
     data = problem.data
-    R = None
-    if _rounding(data) <= HARMLESS * problem.lammy:
-        R = cholesky(gram(data.transposed) + _rounding(data) * np.eye(data.n))
+    d, rounding, Q = data.d, _rounding(data), None
+    is_safe = rounding <= HARMLESS * problem.lammy
+    R = cholesky(gram(data.transposed) + rounding * np.eye(data.n)) if is_safe else None
     if R is None:
-        order = np.argsort(-data.norms[: data.d])  # longest first, or QR would blur the short ones
+        order = np.argsort(-data.norms[:d])  # longest first, or QR would blur the short ones
         Q, R = np.linalg.qr(dense(data.X)[:, order].T)
         Q = Q[np.argsort(order)]
-        u, times_q = Q.T @ w[: data.d], Q.dot
-    else:  # Q = XᵀR⁻¹ is never formed
-        u = _solved(R, data.X @ w[: data.d], trans=1)
-
-        def times_q(u: Array) -> Array:
-            return data.transposed @ _solved(R, u, trans=0)
 
     def widen(u: Array) -> Array:
-        return np.concatenate([times_q(u[: data.n]), u[data.n :]])
+        head = u[: data.n]  # without Q, it is XᵀR⁻¹
+        weights = data.transposed @ _solved(R, head, trans=0) if Q is None else Q @ head
+        return np.concatenate([weights, u[data.n :]])
 
-    return problem.on(Data(R.T, data.bias)), np.concatenate([u, w[data.d :]]), widen
+    u = _solved(R, data.X @ w[:d], trans=1) if Q is None else Q.T @ w[:d]
+    return problem.on(Data(R.T, data.bias)), np.concatenate([u, w[d:]]), widen
 
 
 def _rounding(data: Data) -> float:

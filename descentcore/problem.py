@@ -25,6 +25,7 @@ from descentcore.threads import DENSE_SHARE, in_parallel, slices, summed
 
 BLOCK = 1 << 18  # entries handled at once: X is never copied whole, and the copy stays in cache
 GRAM_WIDTH = 10  # a Gram matrix takes one more product's time for each so many columns
+SINGLE_RANGE = 1e15  # well under the root of the largest float32
 FAR = 0.99  # a column is centred if its mean makes up this share of its squared length
 
 
@@ -124,7 +125,9 @@ class Data:
 
     @cached_property
     def single(self) -> "Data":
-        """The same in float32."""
+        """The same in float32, if that can hold its squares."""
+        if not 1 / SINGLE_RANGE < self.norms[: self.d].max(initial=0) < SINGLE_RANGE:
+            return self
         if self.is_sparse:
             return Data(with_values(self.X, self.X.data.astype(np.float32)), self.bias)
         return Data(self.X.astype(np.float32), self.bias)
