@@ -1,5 +1,7 @@
 """The command line: parse the arguments and call one command. Nothing heavy loads before that."""
 
+import atexit
+import gc
 import io
 import math
 import os
@@ -15,6 +17,9 @@ from typing import Any, NoReturn
 
 from descentcore.errors import InputError
 from descentlab.files import remove_unfinished
+
+# New objects between garbage collections. At Python's 700, imports and figures set off hundreds.
+RARE_COLLECTIONS = 100_000
 
 COMMANDS = {
     "compare": "race solvers on any data",
@@ -173,6 +178,8 @@ def main(argv: list[str] | None = None, program: str = "descentlab") -> int:
     command, args = parse(sys.argv[1:] if argv is None else argv, program)
     # The matrices are small: BLAS threads would mostly wait for each other and blur the timings.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(RARE_COLLECTIONS)
+    atexit.register(gc.freeze)  # or Python's exit sweeps all of numba and matplotlib once more
     before = signal.signal(signal.SIGINT, interrupt)
     try:
         return import_module(f"descentlab.commands.{command}").run(args)
