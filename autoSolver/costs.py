@@ -11,30 +11,30 @@ DENSE_READ = 1 / 3  # vector instructions
 MULTIPLY_ADD = 1 / 30  # inside a matrix product
 COPY = 3  # gathering, scaling and storing an entry
 CALLS = 100_000  # the numpy calls around a sweep, or around a factorisation
-SOLVES = 1  # the factorisations in a usual direct solve, at half a product's speed
 
 
 def reading(data: Data, entries: Any) -> Any:
     return entries if data.is_sparse else DENSE_READ * entries
 
 
-def factoring(size: Any) -> Any:
+def factoring(size: float) -> float:
     return CALLS + size**2 * (COPY + size * MULTIPLY_ADD / 3)
 
 
-def dense_matrix(n: int, size: Any) -> Any:
+def dense_matrix(n: int, size: float) -> float:
     return n * size * (COPY + size * MULTIPLY_ADD / 2)
 
 
-def matrix(data: Data, size: Any, entries: Any) -> Any:
+def matrix(data: Data, size: float, entries: float) -> float:
     """Writing out the Hessian of `size` weights, whose columns hold this many entries."""
     if data.is_sparse:
         return entries * (2 * COPY + entries / data.n)
     return dense_matrix(data.n, size)
 
 
-def direct_solve(data: Data, size: Any, entries: Any) -> Any:
-    return matrix(data, size, entries) + SOLVES * factoring(1.0 * size)
+def root(n: int, size: int) -> float:
+    """QR of the rows, and again for each solve. It has four times the flops, at half the speed."""
+    return 2 * CALLS + (n + size) * size * (COPY + 4 * size * MULTIPLY_ADD)
 
 
 def in_passes(data: Data, work: float, k: int = 1) -> float:

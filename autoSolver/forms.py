@@ -20,7 +20,8 @@ from descentcore.problem import Problem
 
 USUAL_SWEEPS = 20.0  # what a step is expected to take, until one has been counted
 MATRIX_CUT = 1e-3  # once H is written out, further digits cost less than further steps
-ROOT_PATIENCE = 40  # QR takes over once this many of its steps could have been paid for
+NO_WAIT = 1e9  # work that takes under a second
+ROOT_PATIENCE = 30  # QR takes over once this many of its steps could have been paid for
 
 
 class Solved(NamedTuple):
@@ -45,13 +46,21 @@ class Forms:
         self.data, self.k = problem.data, math.prod(problem.shape[1:])
         is_cached = isinstance(problem.loss, Squares) and not self.data.is_sparse
         self.cache = GramCache.of(self.data) if is_cached else None
-        self.work, self.sweeps = 0.0, USUAL_SWEEPS
+        self.work, self.sweeps, self.root = 0.0, USUAL_SWEEPS, 0.0
         self.careful = False  # whether to suspect that forming H loses too many digits
+
+    def turn_careful(self) -> bool:
+        """After a stall: whether QR is still to be tried, and costs no more than the work so far."""
+        if self.careful or self.root > max(self.work, NO_WAIT):
+            return False
+        self.careful = True
+        return True
 
     def minimise(
         self, groups: Groups, v: Array, g: Array, curvature: Curvature, goal: Goal
     ) -> Solved:
         prices = self._prices(groups)
+        self.root = prices.root
         self.careful |= self.work > ROOT_PATIENCE * prices.root
         by_root = self.careful and prices.root < np.inf
         if self.cache and prices.direct < np.inf and not by_root:
@@ -88,5 +97,5 @@ class Forms:
             return Prices(sweep, np.inf, np.inf, np.inf)
         matrix, factoring = costs.matrix(data, size, stored), costs.factoring(size)
         solving = min(factoring, self.sweeps * costs.DENSE_READ * size**2)
-        root = self.k * (costs.dense_matrix(data.n, size) + factoring)
+        root = costs.root(self.k * data.n, size)
         return Prices(sweep, matrix, matrix + solving, root)

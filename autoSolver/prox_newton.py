@@ -51,8 +51,9 @@ def prox_newton_steps(problem: Problem, w: Array, passes: float) -> Iterator[Ste
         used = (groups.norms(groups.listed(at.w.ravel())) > 0) | (groups.lammies == 0)
         left_out = pull[(pull > problem.lammy) & ~(used | working)]
         guess = _likely_gap(problem, last, left_out)
-        inner_passes = costs.in_passes(data, forms.work, forms.k)
-        yield Step(at.w, at.f, passes + inner_passes, guess=guess, dual=last.dual)
+        spent = passes + costs.in_passes(data, forms.work, forms.k)
+        decrement = (last.gain * at.f) ** 0.5  # the last gradient's length, as H measures it
+        yield Step(at.w, at.f, spent, decrement, guess, last.dual)
 
         if guess <= aim * at.f:
             aim = max(aim / STRICTER, EPS)
@@ -60,9 +61,9 @@ def prox_newton_steps(problem: Problem, w: Array, passes: float) -> Iterator[Ste
         working = _working_set(problem, groups, at, pull, used)
         last = _move(problem, last, groups.take(working), gradient, goal, forms)
         if progress.stalled(at, last.to, last.gain * at.f):
-            if forms.careful:
+            if not forms.turn_careful():
                 return
-            forms.careful, progress = True, Progress(problem)
+            progress = Progress(problem)
 
 
 def _likely_gap(problem: Problem, last: Move, left_out: Array) -> float:

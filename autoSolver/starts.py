@@ -23,7 +23,7 @@ TALL_ROWS, ROWS_PER_WEIGHT = 10_000, 32  # with fewer, such a sample saves littl
 FIRST_SHARE = 0.01  # of λ_max: down to here, a working set that doubles finds the non-zeros well
 LOWERING = 4  # λ falls by about this factor at each stage,
 MOST_STAGES = 12  # or by more if it has far to go
-ROUGHLY = 0.03  # a stage has served its purpose once a step lowers F by less than this share
+ROUGHLY = 0.03  # a stage has served its purpose once a step promises less than this share of F
 MOST_STEPS = 15  # for any easier problem
 
 
@@ -44,14 +44,12 @@ def lowering_lammy(problem: Problem, w: Array) -> Generator[Step, None, tuple[Ar
     top, passes = max(FIRST_SHARE * problem.lammy_max(), problem.lammy), 0.0
     stages = min(MOST_STAGES, round(math.log(top, LOWERING) - math.log(problem.lammy, LOWERING)))
     for lammy in np.geomspace(top, problem.lammy, stages + 1)[:-1]:
-        previous = np.inf
         for step in islice(prox_newton_steps(problem.with_lammy(lammy), w, passes), MOST_STEPS):
             w, passes = step.w, step.passes
             yield Step(w, None, passes, guess=np.inf)
-            assert step.f is not None
-            if previous - step.f < ROUGHLY * step.f:
+            assert step.f is not None and step.residual is not None
+            if step.residual**2 < ROUGHLY * step.f:
                 break
-            previous = step.f
     return w, passes
 
 
