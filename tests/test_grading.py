@@ -64,8 +64,10 @@ def test_files_rewritten_from_scratch_get_full_marks():
     assert lost(grader_for().score(filled("unusual") | rewritten)) == {}
 
 
-def test_every_labelled_answer_is_judged_as_labelled(marks_only):
-    assert [answer["id"] for answer in read_answers() if survives(answer) != answer["right"]] == []
+def test_labelled_answers_are_judged_as_labelled(marks_only):
+    """Every right one, and a sample of the wrong. benchmarks/explanations.py grades them all."""
+    answers = [a for place, a in enumerate(read_answers()) if a["right"] or place % 4 == 0]
+    assert [answer["id"] for answer in answers if survives(answer) != answer["right"]] == []
 
 
 def test_no_mutant_that_breaks_its_docstring_keeps_its_marks(marks_only):
@@ -73,9 +75,9 @@ def test_no_mutant_that_breaks_its_docstring_keeps_its_marks(marks_only):
     for right in own_answers(RELEASED):
         assert not breaks(right, right, trials=10)
         sources = mutants(right["source"])
-        for source in rng.sample(sources, 4):
+        for source in rng.sample(sources, 2):
             mutant = right | {"source": source}
-            assert not (survives(mutant) and breaks(mutant, right)), source
+            assert not (survives(mutant) and breaks(mutant, right, trials=20)), source
 
 
 def test_the_battery_sees_the_slips_that_few_inputs_show():
@@ -245,3 +247,10 @@ def test_unreadable_cases_get_a_sentence(tmp_path, monkeypatch, text, words):
     (tmp_path / cases.STORED).write_text(text)
     with pytest.raises(InputError, match=words):
         Grader(REFERENCE, REFERENCE.assignment.select())
+
+
+@pytest.mark.parametrize("seed", [10, 19, 20])
+def test_a_solvers_cases_have_one_optimum_whatever_the_seed(seed):
+    """So a method that takes another path must end at the same point."""
+    grader = Grader(REFERENCE, REFERENCE.assignment.select(["2.2.2", "2.2.3"]), seed)
+    assert lost(grader.score(filled("unusual"))) == {}

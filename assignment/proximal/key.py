@@ -202,8 +202,11 @@ class Problems:
         return self.quadratic(groups, curvatures, start, centre, maxEvals=maxEvals)
 
     def planted(self, d: int = 8) -> Named:
-        """With two classes, each row of W stays on the line through (1, -1)."""
-        k = 2 if self.grouped else 4
+        """With two classes, each row of W stays on the line through (1, -1).
+
+        L1 needs an odd number, or adding a constant to a row of the optimum can give another.
+        """
+        k = 2 if self.grouped else 3
         lines = np.kron(np.eye(d), [1, -1]) / np.sqrt(2)
         data = {"d": d, "k": k, "seed": int(self.rng.integers(1000))}
         return self.inputs(probes.planted, np.zeros((d, k)), np.indices((d, k))[0], lines, **data)

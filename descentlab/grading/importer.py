@@ -52,15 +52,16 @@ class Importer:
     def exec_module(self, module: Any) -> None:
         file = module.__spec__.origin
         self.loaded.append(file)
-        code = compile(self.runnable(file), file, "exec")
-        lines = decode_source(self.runnable(file)).splitlines(keepends=True)
+        try:
+            code = compile(self.sources[file], file, "exec")
+        except SyntaxError:
+            self.sources[file] = repair(file, self.sources[file], self.holes.get(file, []))
+            code = compile(self.sources[file], file, "exec")
+        lines = decode_source(self.sources[file]).splitlines(keepends=True)
         linecache.cache[file] = 0, None, lines, file  # for a traceback
         module.__file__ = os.path.abspath(file)
         module.__builtins__ = vars(builtins) | {"__import__": self._import}
         exec(code, vars(module))
-
-    def runnable(self, file: str) -> bytes:
-        return repair(file, self.sources[file], self.holes.get(file, []))
 
     def _import(
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0

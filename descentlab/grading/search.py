@@ -64,7 +64,7 @@ class Search:
                 continue
             try:
                 function = inspect.unwrap(find(sys.modules[module_name(file)], name))
-                tree = ast.parse(decode_source(self.importer.runnable(file)))
+                tree = ast.parse(decode_source(self.importer.sources[file]))
                 editor = Editor(dict(definitions(tree))[name])
                 original, function.__code__ = function.__code__, _compiled(editor.text)
             except BaseException:  # such as a name that was bound again, or a use of super()
