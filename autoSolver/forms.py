@@ -95,7 +95,7 @@ class Forms:
         sweep = 2 * costs.reading(data, stored) + costs.CALLS
         if size > DIRECT_LIMIT:
             return Prices(sweep, np.inf, np.inf, np.inf)
-        matrix, factoring = costs.matrix(data, size, stored), costs.factoring(size)
+        matrix, factoring = costs.matrix(data, size, stored, self.k), costs.factoring(size)
         solving = min(factoring, self.sweeps * costs.DENSE_READ * size**2)
         root = costs.root(self.k * data.n, size)
         return Prices(sweep, matrix, matrix + solving, root)

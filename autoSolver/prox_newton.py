@@ -55,7 +55,7 @@ def prox_newton_steps(problem: Problem, w: Array, passes: float) -> Iterator[Ste
         decrement = (last.gain * at.f) ** 0.5  # the last gradient's length, as H measures it
         yield Step(at.w, at.f, spent, decrement, guess, last.dual)
 
-        if guess <= aim * at.f:
+        if guess <= aim * at.f and last.gain <= aim:  # only a stricter tol can want more
             aim = max(aim / STRICTER, EPS)
         goal = _goal(problem, at, aim)
         working = _working_set(problem, groups, at, pull, used)
