@@ -10,9 +10,8 @@ import tempfile
 from collections.abc import Iterator
 from time import perf_counter
 
-from timing import ROOT, print_table
-
 from descentlab.questions import QUESTIONS
+from timing import ROOT, print_table
 
 
 def measure(folder: str, *args: str, numba: bool = True) -> tuple[float, float]:

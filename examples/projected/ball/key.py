@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+
 from descentlab.grading.keys import Case, Key, Mistake, between, signed
 
 from .questions import PROJECT
