@@ -23,6 +23,7 @@ from descentcore.losses import Squares
 from descentcore.problem import Data, Problem
 
 MARGIN = 1e-3  # an error below this share of the gap that is wanted is not worth more work
+TROUBLING = 0.5  # and rounding that may cost this share of it can stand in a certificate's way
 CHEAP_MATRIX = 500  # weights for which even an SVD takes only a moment
 REFINEMENTS = 3  # of a Newton step; the later ones remove the first one's rounding
 SUMMING = 32 * EPS  # the relative rounding in F and in the brackets' sums
@@ -83,7 +84,7 @@ class Primal:
         yield self._gap(theta, v, noise, np.arange(data.d, len(v)), self.w)
 
         cost = self._cost_of_rounding(v, noise)
-        if cost.max() <= self.wanted / 2:
+        if cost.max() <= TROUBLING * self.wanted:
             return  # a better w would get its certificate without more
         dear = np.flatnonzero(cost > MARGIN * self.wanted)
         everything = np.arange(len(v))

@@ -53,8 +53,8 @@ def is_separable(problem: Problem, w: Array, doubt: float) -> bool | None:
     inverse = _holding(problem, free).inverse()
     if not inverse.null.size:
         return False
-    if not inverse.is_clear:
-        return None
+    if not (inverse.is_clear or _holding(problem, np.zeros_like(free)).inverse().is_clear):
+        return None  # X has real directions that rounding hides
     margins = _margins(problem, free)
     changes = margins @ (inverse.scale[:, None] * inverse.null)
     rounding = CANCELLED * (abs(margins) @ (inverse.scale * ~inverse.flat))
