@@ -50,7 +50,7 @@ class Forms:
         self.careful = False  # whether to suspect that forming H loses too many digits
 
     def turn_careful(self) -> bool:
-        """After a stall: whether QR is still to be tried, and costs no more than the work so far."""
+        """After a stall: whether QR is still untried, and costs no more than the work so far."""
         if self.careful or self.root > max(self.work, NO_WAIT):
             return False
         self.careful = True
