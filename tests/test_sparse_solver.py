@@ -125,3 +125,23 @@ def test_a_column_in_huge_units_is_certified():
     X = rng.lognormal(size=(100, 20)) * np.geomspace(1, 1e10, 20)
     y = np.log(X[:, -3:]).sum(axis=1) + rng.normal(size=100)
     assert logRegL1().fit(X, y > np.median(y)).result.converged
+
+
+@pytest.mark.parametrize("bias", [False, True])
+def test_a_wide_path_matches_least_angle_regression(bias):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 800)) + rng.normal(size=(120, 1))
+    y = X[:, :30].sum(axis=1) + rng.normal(size=120)
+    for model in leastSquaresL1(bias=bias).path(X, y)[::7]:
+        peer = LassoLars(model.lammy / len(y), fit_intercept=bias).fit(X, y)
+        best = objective(model, X, y, peer.coef_, peer.intercept_)[0]
+        assert objective(model, X, y, model.w, model.b)[0] == pytest.approx(best, rel=1e-6)
+
+
+def test_threads_do_not_change_an_l1_fit(monkeypatch):
+    X, y = words(60_000, 3000, [3, 1])
+    fits = []
+    for threads in "12":
+        monkeypatch.setenv("OPENBLAS_NUM_THREADS", threads)
+        fits.append(logRegL1().fit(X, y).result)
+    assert fits[0].converged and fits[0].f == pytest.approx(fits[1].f, rel=1e-6)
