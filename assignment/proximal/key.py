@@ -237,8 +237,9 @@ def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
         yield solved(scattered, "the labels have gaps, and the groups are not the rows of w")
     for sign, when in (1, "every weight must come down"), (-1, "every weight must go up"):
         yield solved(problems.easy(vector, start=sign * between(rng, 4, 9, 3)), when)
-    steep = "f is 500 times as steep, so that α must be far smaller"
-    yield solved(problems.easy(vector, scale=500), steep, probes.steep)
+    for scale in 12, 500:
+        steep = f"f is {scale} times as steep, so that α must be smaller"
+        yield solved(problems.easy(vector, scale=scale), steep, probes.steep)
     yield solved(problems.planted(), "f is the softmax loss, on data like the question's")
 
     groups = matrix(5)

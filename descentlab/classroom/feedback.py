@@ -9,11 +9,12 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from descentlab import files
 from descentlab.classroom.archives import Item
 from descentlab.classroom.download import CANVAS, MOODLE, Student
-from descentlab.classroom.marks import FILES, Marks, notes_on, tests_of, written_column
+from descentlab.classroom.marks import FILES, Marks, notes_on, written_column
 from descentlab.classroom.record import as_text
 from descentlab.classroom.sheet import Row
 from descentlab.course.model import Assignment, Question
 from descentlab.course.written import read_answers
+from descentlab.grading.results import by_question
 from descentlab.show import html
 
 PAGE = "feedback.html"
@@ -93,7 +94,7 @@ def _article(question: Question, results: dict, answer: str | None, row: Row) ->
     number = question.number
     badge = _badge(row, number, question.points)
     parts = [f"<h3>{number} {html.text(question.title)}{badge}</h3>"]
-    tests = tests_of(results, number)
+    tests = by_question(results).get(number, [])
     for test in tests:
         if test["output"]:
             hole = escape(test["name"].removeprefix(number))

@@ -11,7 +11,7 @@ from descentlab.classroom.download import Student
 from descentlab.classroom.record import RECORD, Given, as_text, digest, read_record, write_record
 from descentlab.classroom.sheet import Row, Sheet, check_writable
 from descentlab.course.model import Assignment, Question, total
-from descentlab.grading.results import cause, mistakes, points, printable
+from descentlab.grading.results import by_question, cause, mistakes, points, printable
 
 FORMAT = 2
 FILES = "files graded"
@@ -76,7 +76,9 @@ class Marks:
                 self._tell_kept(row, number, score)
             else:
                 row[number] = score
-            failed = [test for test in tests_of(results, number) if test["status"] == "failed"]
+            failed = [
+                test for test in by_question(results).get(number, []) if test["status"] == "failed"
+            ]
             notes += [_note(number, test) for test in failed]
             named = ",".join(mistakes({"tests": failed}))
             record[number] = Given(as_text(score), as_text(self.code[number]), named)
@@ -225,10 +227,6 @@ class Marks:
 
 def written_column(question: Question) -> str:
     return f"{question.number} written"
-
-
-def tests_of(results: dict, number: str) -> list[dict]:
-    return [test for test in results["tests"] if test["number"].rpartition(".")[0] == number]
 
 
 def notes_on(row: Row, numbers: set[str]) -> list[str]:

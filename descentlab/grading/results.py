@@ -11,7 +11,7 @@ def points(results: Named) -> dict[str, tuple[float, float]]:
     """Each question's score, and what that is out of."""
     return {
         number: (total(t["score"] for t in tests), total(t["max_score"] for t in tests))
-        for number, tests in _by_question(results).items()
+        for number, tests in by_question(results).items()
     }
 
 
@@ -36,7 +36,7 @@ def feedback(results: Named) -> str:
     """For a terminal."""
     lines = [f"Note: {note}\n" for note in results["extra_data"]["notes"]]
     scores = points(results)
-    for number, tests in _by_question(results).items():
+    for number, tests in by_question(results).items():
         lines.append(f"{number:6} {scores[number][0]}/{scores[number][1]}")
         for test in tests:
             if test["status"] == "failed":
@@ -54,7 +54,7 @@ def printable(value: object, width: int = 600) -> str:
     return text if len(text) <= width else text[:width] + "..."
 
 
-def _by_question(results: Named) -> dict[str, list[Named]]:
+def by_question(results: Named) -> dict[str, list[Named]]:
     found: dict[str, list[Named]] = {}
     for test in results["tests"]:
         found.setdefault(test["number"].rpartition(".")[0], []).append(test)
