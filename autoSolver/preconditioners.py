@@ -23,7 +23,7 @@ DENSE_CLASS, SPARSE_CLASS = 2, 25  # and more for each class
 ELEMENTWISE = 100  # one score or weight, or one entry that is scaled and copied
 APPLICATIONS = 5  # how often a preconditioner is applied, at the least
 INVERTING = 4  # flops for each size³: far slower than a product
-BY_SVD = 30  # QR and an SVD, as a multiple of Cholesky
+BY_QR, BY_SVD = 10, 30  # flops for each size² of a row, and for each size³
 HEADS = 32, 128, 512, 2048  # how many of the fullest columns may get a matrix
 SAMPLE = 2000  # rows that stand for all, or if that is more,
 SAMPLE_PER_UNKNOWN = 5  # these for each unknown
@@ -82,11 +82,14 @@ def _whole(hessian: FastHessian, is_constant: bool, rng: np.random.Generator) ->
     sampling &= cost - sampled > SAMPLE_PRODUCTS * product_cost(data, k)
     if sampling:
         yield Rung(partial(_by_sample, rows=rows, rng=rng), sampled, is_rough=True)
-    if hessian.ridge.any():
-        yield Rung(_by_matrix, cost, is_exact=True, is_first=not sampling)
-        yield Rung(FastHessian.inverse, BY_SVD * cost, is_exact=True, is_first=False)
-    else:  # damping would let w drift along null directions
-        yield Rung(FastHessian.inverse, cost, is_exact=True, is_first=not sampling)
+    # With no penalty, damping lets w drift along null directions, so QR comes first if it is cheap.
+    is_free = not hessian.ridge.any()
+    if is_free and is_constant:  # the certificate will need as much
+        yield Rung(FastHessian.inverse, cost, is_exact=True)
+        return
+    yield Rung(_by_matrix, cost, is_exact=True, is_first=not sampling)
+    careful = cost + size**2 * (BY_QR * data.n * k + BY_SVD * size)
+    yield Rung(FastHessian.inverse, careful, is_exact=True, is_first=is_free and not sampling)
 
 
 def _sample_size(data: Data, unknowns: int) -> int:
