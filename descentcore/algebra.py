@@ -74,8 +74,9 @@ class Inverse:
         if self.factor is not None or not (self.null.size and self.root.size):
             return True
         sigma = np.linalg.svd(self.root[:, self.dependent], compute_uv=False)
-        clear = np.count_nonzero(sigma > CLEAR_BREAK * self.rounding**0.5)
-        return clear + self.null.shape[1] == np.count_nonzero(self.dependent)
+        real = sigma[sigma > self.rounding]
+        has_all_nulls = len(real) + self.null.shape[1] == np.count_nonzero(self.dependent)
+        return bool(has_all_nulls and real.min(initial=1.0) > CLEAR_BREAK * self.rounding**0.5)
 
     def reach(self, errors: Array) -> float:
         """The most that √(eᵀH⁻¹e) can be if |e| ≤ errors."""

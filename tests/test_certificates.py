@@ -43,7 +43,7 @@ def no_compiling(monkeypatch, request):
         monkeypatch.setenv("DESCENTLAB_NUMBA", "0")
 
 
-@pytest.mark.parametrize("seed", [*range(100), 216, 223, 261, 681, 1017, 1677, 1946, 25676])
+@pytest.mark.parametrize("seed", [*range(100), 216, 223, 261, 681, 1017, 1677, 1946, 25676, 34830])
 def test_hard_problems_converge_and_no_gap_understates_the_error(seed):
     outcome, false_certificates = examine(seed)
     assert not false_certificates
