@@ -10,8 +10,11 @@ import tempfile
 from collections.abc import Iterator
 from time import perf_counter
 
-from descentlab.questions import QUESTIONS
 from timing import ROOT, print_table
+
+from descentlab.course.model import RESOLVED, Assignment
+
+QUESTIONS = Assignment.from_json((ROOT / "data" / RESOLVED).read_bytes()).questions
 
 
 def measure(folder: str, *args: str, numba: bool = True) -> tuple[float, float]:
