@@ -94,6 +94,15 @@ def polynomial_numbers(seed: int = 0) -> tuple[Any, Any]:
     return sparse.hstack([quadratic(raw), hot], "csr"), y
 
 
+def ids() -> tuple[Any, Any]:
+    return survey(300_000, [30_000, 10_000], 0, 0)[1:]
+
+
+def tall_table() -> tuple[Any, Any]:
+    raw, hot, y = survey(200_000, [200, 100, 50, 10], 2, 0)
+    return sparse.hstack([raw, hot], "csr"), y
+
+
 def rare_levels(seed: int = 0) -> tuple[Any, Any]:
     """With no penalty, a level that is seen once separates its row: there is no optimum."""
     raw, hot, y = survey(60_000, [5000, 3000, 50, 10], 2, seed)
@@ -160,6 +169,8 @@ OTHERS = {
     "letter-l2": Workload(
         sc.softmaxClassifierL2, partial(real.bundled, "letter", real.standardised)
     ),
+    "ids-ridge": Workload(lm.leastSquaresL2, ids),
+    "tall-table-l2": Workload(lm.logRegL2, tall_table),
     "spambase-l2": Workload(lm.logRegL2, partial(real.bundled, "spambase", np.log1p)),
     "spambase-l1": Workload(lm.logRegL1, partial(real.bundled, "spambase", np.log1p), share=0.01),
     "sentences-l1": Workload(lm.logRegL1, real.sentences),
