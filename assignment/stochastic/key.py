@@ -40,6 +40,7 @@ def pass_cases(rng: Generator, *more: tuple[str, Named], **settings: Any) -> Ite
     )
     wide = examples(rng, 2, 3) | {"lammy": np.abs(signed(rng, 3)), "order": [0, 1, 1, 0]}
     yield Case(first | wide, "X has more columns than rows")
+    yield Case(first | wide | {k: v / 2 for k, v in settings.items() if isinstance(v, float)})
 
 
 def penalty_mistakes(right: Callable[..., None]) -> list[Mistake]:
