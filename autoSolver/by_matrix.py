@@ -25,6 +25,11 @@ SHIFT_DAMPING = 1e-20  # rounding then shifts the scores by 1e4 at most, which l
 WORTHWHILE = 1e-3  # a round that adds less than this share to the gain is the last
 
 
+def compiles(unknowns: int) -> bool:
+    """A few unknowns are not worth loading the compiler, but may use it if it is there."""
+    return (unknowns > FEW or "numba" in sys.modules) and can_compile()
+
+
 class ByGram(Subproblem):
     def __init__(self, groups: Groups, v: Array, g: Array, H: Array) -> None:
         super().__init__(groups, v, g, H.diagonal())
@@ -34,8 +39,7 @@ class ByGram(Subproblem):
         return self.H @ v
 
     def explore(self, target: float) -> bool:
-        # A few unknowns are not worth loading the compiler, but use it if it is there.
-        if not ((len(self.v) > FEW or "numba" in sys.modules) and can_compile()):
+        if not compiles(len(self.v)):
             self.let_in()
             return False
         used = max(int(np.count_nonzero(self.v)), FEW)

@@ -7,10 +7,11 @@ import numpy as np
 
 from autoSolver import costs
 from autoSolver.by_columns import ByColumns
-from autoSolver.by_matrix import FEW, ByGram, ByRoot, written_out
+from autoSolver.by_matrix import FEW, ByGram, ByRoot, compiles, written_out
 from autoSolver.by_products import ByProducts
 from autoSolver.gram_cache import GramCache
 from autoSolver.groups import Groups
+from autoSolver.kernels import FastHessian
 from autoSolver.subproblem import Goal, Selection
 from descentcore.arrays import Array
 from descentcore.compiled import can_compile
@@ -70,8 +71,7 @@ class Forms:
             return Solved(inner.v, self.cache.scores(groups.entries, inner.v - v), inner.miss())
 
         if by_root or len(v) <= FEW or prices.direct <= self.sweeps * prices.sweep:
-            selection = Selection.of(self.data, groups.entries, self.k)
-            H = written_out(selection, curvature, by_root)
+            selection, H = self._written_out(groups, curvature, by_root)
             inner = ByRoot(groups, v, g, H, self.k) if by_root else ByGram(groups, v, g, H)
             inner.minimise(goal._replace(cut=MATRIX_CUT))
             self.work += (prices.root if by_root else prices.matrix) + inner.work
@@ -85,6 +85,16 @@ class Forms:
         iterating.minimise(goal)
         self.work, self.sweeps = self.work + iterating.work, iterating.work / prices.sweep
         return Solved(iterating.v, iterating.scores(iterating.v - v), iterating.miss())
+
+    def _written_out(
+        self, groups: Groups, curvature: Curvature, root: bool
+    ) -> tuple[Selection, Array]:
+        data, entries = self.data, groups.entries
+        by_rows = data.is_sparse and data.X.format == "csr" and self.k == 1 and not root
+        if by_rows and compiles(len(entries)):  # one pass, where picking columns takes many calls
+            return Selection(data, entries), FastHessian(data, curvature).matrix_by_rows(entries)
+        selection = Selection.of(data, entries, self.k)
+        return selection, written_out(selection, curvature, root)
 
     def _prices(self, groups: Groups) -> Prices:
         data, size = self.data, len(groups.entries)

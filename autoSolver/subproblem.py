@@ -34,7 +34,7 @@ class Goal(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """The columns that some entries of w.ravel() use, and the entries' places in a w for those."""
+    """Data with the columns that some entries use, and the entries' places in its w.ravel()."""
 
     data: Data
     entries: Array
