@@ -16,6 +16,8 @@ from timing import ROOT
 sys.path.insert(0, str(ROOT / "tests"))
 from submissions import RELEASED, SOLUTION, filled, grader_for, lost, read_answers, with_answer
 
+from descentlab.grading.results import cause
+
 BUSY = 7
 TIMED = "coordinate_pass", "sag_pass"  # whose verdicts are the likeliest to feel a load
 # Linux shares processors between sessions first, so each has its own, as the grader's workers do.
@@ -40,7 +42,9 @@ def main() -> None:
         for runner in grader._runners:
             if runner.process:
                 as_nice_as_this(runner.process.pid)
-        return list(lost(grader.score(sources))) if monotonic() < started + seconds else None
+        if monotonic() > started + seconds:
+            return None
+        return [cause(test) for test in lost(grader.score(sources)).values()]
 
     command = [sys.executable, "-c", SPIN.format(seconds)]
     rivals = [subprocess.Popen(command, start_new_session=True) for _ in range(BUSY * cores)]
@@ -53,7 +57,7 @@ def main() -> None:
         for rival in rivals:
             rival.kill()
             rival.wait()
-    failed = [numbers for numbers in done if numbers]
+    failed = [causes for causes in done if causes]
     print(
         f"{len(done)} gradings in {monotonic() - started:.0f} s; {len(failed)} lost marks.", *failed
     )

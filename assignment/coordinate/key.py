@@ -88,7 +88,7 @@ def pass_cases(rng: Generator) -> Iterator[Case]:
     for case in *cases, Case(wide, "X has more columns than rows"):
         case.inputs["Xw"] = (case.inputs["X"] @ case.inputs["w"]).round(4) + 0.0
         yield case
-    sizes = {"n": 400, "d": [8, 8000], "updates": 64}
+    sizes = {"n": 400, "d": [8, 8000], "updates": 128}
     call = "from assignment.coordinate.probes import cost\n"
     call += "print(cost(coordinate_pass, None, n, d, updates))"
     yield Case(sizes, right={SLOWS: False}, keeps=0.5, probe=probes.cost, call=call)

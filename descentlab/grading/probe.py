@@ -15,6 +15,7 @@ from descentlab.grading.values import Function, Named, decode
 
 MAX_ENTRIES = 10_000
 MAX_SLOWDOWN = 12  # work that does not grow with the data measures about 1, and other work over 40
+SETTING_UP = 8  # work done once a call is fair, and a large copy can vary this much under load
 TIMINGS = 4  # noise only ever adds time, so one quick timing of these settles it
 LONG_TIMING = 0.5  # CPU seconds; noise cannot explain a slowdown of a run this long
 _SEEDERS = random.seed, np.random.seed  # taken before a student can assign to them
@@ -86,7 +87,7 @@ def grows(small: Callable[[int], Any], large: Callable[[int], Any], steps: int) 
     for _ in range(TIMINGS):
         times = [_seconds(small, steps), _seconds(large, 1), _seconds(large, steps)]
         on_small, setting_up, on_large = best = np.minimum(best, times)
-        if on_large - 2 * setting_up < MAX_SLOWDOWN * on_small:  # work done once a call is fair
+        if on_large - SETTING_UP * setting_up < MAX_SLOWDOWN * on_small:
             return False
         if on_large > LONG_TIMING and on_large > MAX_SLOWDOWN * setting_up:
             break
