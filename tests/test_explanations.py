@@ -213,3 +213,33 @@ def test_every_input_can_be_pasted(monkeypatch):
             with contextlib.redirect_stdout(io.StringIO()) as printed:
                 exec(explain.to_paste(check.hole, case), {})
             assert re.search(r"\d|False", printed.getvalue())
+
+
+UPHILL = """def proxGradL1(funObj, w, lammy, maxEvals, *args):
+    f, g = funObj(w, *args)
+    for k in range(maxEvals - 1):
+        funObj(softThreshold(w + g / 2**k, lammy / 2**k), *args)
+    return w, f + lammy * abs(w).sum()
+"""
+GIVES_UP = """def coordinate_pass(X, y, w, Xw, order, steps, loss, lammy, l1):
+    for j in order if w.any() else []:
+        change = -steps[j] * (X[:, j] @ loss.slope(Xw, y) + lammy[j] * w[j])
+        w[j] += change
+        Xw += change * X[:, j]
+"""
+TICKETS = """def sampleDiscrete(p, size=None, rng=None):
+    bag = np.repeat(np.arange(len(p)), (100 * p + 1e-9).astype(int))
+    return np.random.default_rng(rng).choice(bag, size)
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "relation"),
+    [(UPHILL, "uphill"), (GIVES_UP, "unchanged"), (TICKETS, "same-draws")],
+    ids=["a step of -1", "in place but not always", "no rare draws"],
+)
+def test_a_slip_that_resembles_another_is_not_taken_for_it(source, relation):
+    alike = next(a for a in ANSWERS.values() if source.startswith(f"def {a['function']}("))
+    answer = alike | {"source": source}
+    (test,) = grader_for(answer).score(with_answer(SOLUTION, answer)[0])["tests"]
+    assert test["extra_data"]["relation"] == relation and "mistake" not in test["extra_data"]

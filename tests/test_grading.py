@@ -24,7 +24,7 @@ from submissions import (
 
 from descentcore.errors import InputError
 from descentlab.course.reference import open_reference
-from descentlab.grading import cases, marking
+from descentlab.grading import cases, marking, probe
 from descentlab.grading.grader import Grader
 from descentlab.grading.results import cause, feedback, points
 from descentlab.grading.verdict import agree, passes
@@ -254,3 +254,21 @@ def test_a_solvers_cases_have_one_optimum_whatever_the_seed(seed):
     """So a method that takes another path must end at the same point."""
     grader = Grader(REFERENCE, REFERENCE.assignment.select(["2.2.2", "2.2.3"]), seed)
     assert lost(grader.score(filled("unusual"))) == {}
+
+
+@pytest.mark.parametrize("slowdown", [1, 100])
+@pytest.mark.parametrize("stall", range(4))
+def test_a_cpu_clock_that_stands_still_changes_no_verdict_on_growth(monkeypatch, slowdown, stall):
+    """As in a virtual machine, whose CPU clock pauses to make up for time that the host took."""
+    clocks = {"cpu": 0.0, "wall": 0.0, "calls": 0}
+
+    def run(cost, steps):
+        clocks["wall"] += cost * steps
+        clocks["calls"] += 1
+        if not stall <= clocks["calls"] < stall + 50:
+            clocks["cpu"] += cost * steps
+
+    monkeypatch.setattr(probe, "process_time", lambda: clocks["cpu"])
+    monkeypatch.setattr(probe, "perf_counter", lambda: clocks["wall"])
+    found = probe.grows(lambda k: run(1e-5, k), lambda k: run(1e-5 * slowdown, k), 128)
+    assert found == (slowdown > 1)

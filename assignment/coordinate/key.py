@@ -145,6 +145,7 @@ def sample_cases(rng: Generator) -> Iterator[Case]:
         ({"p": p, "size": 250, "rng": generator}, ""),
         ({"p": ends, "size": 5000, "rng": generator}, ""),
         ({"p": np.array([0.57, 0.4, 0.03]), "size": 5000, "rng": generator}, ""),
+        ({"p": np.array([0.008, 0.984, 0.008]), "size": 9000, "rng": generator}, "p_j is under 1%"),
         ({"p": p[::-1], "_calls": 250}, "it is called many times, with no size or rng"),
         ({"p": p, "size": 1, "rng": None, "_calls": 100}, "size is 1"),
         ({"p": p, "size": 2, "rng": generator, "_calls": 300}, "one Generator serves many calls"),

@@ -180,8 +180,8 @@ def first_steps(function: Function, module: Any, **inputs: Any) -> Named:
             basis = np.reshape([g, GroupNorm(1, groups).subgradient(w, g)], (2, -1)).T
             step = np.nan_to_num(w - trial).ravel()
             alpha, t = parts = np.linalg.lstsq(basis, step, rcond=None)[0]
-            # With α = 1, α·λ cannot be told from λ.
-            if norm(basis @ parts - step) < FIT * norm(step) and abs(alpha - 1) > FIT:
+            # With α = ±1, α·λ cannot be told from λ.
+            if norm(basis @ parts - step) < FIT * norm(step) and abs(abs(alpha) - 1) > FIT:
                 return found | _of_a_step(kind, alpha, t, run.lammy)
     return found
 

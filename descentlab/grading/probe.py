@@ -6,7 +6,7 @@ whose names start with _ serve the diagnosis, and are not shown to the student.
 
 import random
 from collections.abc import Callable
-from time import process_time
+from time import perf_counter, process_time
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from descentlab.grading.values import Function, Named, decode
 MAX_ENTRIES = 10_000
 MAX_SLOWDOWN = 12  # work that does not grow with the data measures about 1, and other work over 40
 SETTING_UP = 8  # work done once a call is fair, and a large copy can vary this much under load
-TIMINGS = 4  # noise only ever adds time, so one quick timing of these settles it
+TIMINGS = 4  # noise can spoil a timing, so growth must show in each of these
 LONG_TIMING = 0.5  # CPU seconds; noise cannot explain a slowdown of a run this long
 _SEEDERS = random.seed, np.random.seed  # taken before a student can assign to them
 
@@ -83,10 +83,10 @@ def _plain(value: Any) -> Any:
 
 def grows(small: Callable[[int], Any], large: Callable[[int], Any], steps: int) -> bool:
     """Whether a step takes far more CPU time on large data. Each runs a given number of steps."""
-    best = np.full(3, np.inf)
+    small(1)  # a first call is slow, and would excuse much
     for _ in range(TIMINGS):
-        times = [_seconds(small, steps), _seconds(large, 1), _seconds(large, steps)]
-        on_small, setting_up, on_large = best = np.minimum(best, times)
+        on_small = _seconds(small, steps)
+        setting_up, on_large = _seconds(large, 1), _seconds(large, steps)
         if on_large - SETTING_UP * setting_up < MAX_SLOWDOWN * on_small:
             return False
         if on_large > LONG_TIMING and on_large > MAX_SLOWDOWN * setting_up:
@@ -95,11 +95,8 @@ def grows(small: Callable[[int], Any], large: Callable[[int], Any], steps: int) 
 
 
 def _seconds(run: Callable[[int], Any], steps: int) -> float:
-    """From one tick of the CPU clock to a later one, since Windows's ticks every 16 ms."""
-    before, calls = process_time(), 0
-    while (started := process_time()) == before:
-        pass
-    while not calls or process_time() == started:
-        run(steps)
-        calls += 1
-    return (process_time() - started) / calls
+    """CPU time, unless that clock stood still, as on Windows or a virtual machine it often does."""
+    cpu, wall = process_time(), perf_counter()
+    run(steps)
+    cpu, wall = process_time() - cpu, perf_counter() - wall
+    return min(cpu, wall) if cpu else wall

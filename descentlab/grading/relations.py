@@ -30,7 +30,7 @@ def relate(pairs: list[Pair], passed: list[bool]) -> list[Relation]:
     if reply.get("relation"):
         found.append(Relation(reply["relation"], reply["error"], True))
     elif "outputs" in reply:
-        marked = [pair for pair in failures if not pair[0]["keeps"]]
+        marked = [pair for pair in pairs if not pair[0]["keeps"]]
         found += _of_the_call(case, reply, marked) or _of_the_outputs(case, reply, pairs)
         if not any(relation.is_whole for relation in found):
             found = _clues(reply, pairs) + found
@@ -49,7 +49,7 @@ def _clues(reply: Named, pairs: list[Pair]) -> list[Relation]:
     return []
 
 
-def _of_the_call(case: Named, reply: Named, failures: list[Pair]) -> list[Relation]:
+def _of_the_call(case: Named, reply: Named, pairs: list[Pair]) -> list[Relation]:
     """Slips in how results are handed back, whatever their values."""
     outputs, right, in_place = reply["outputs"], case["right"][0], case["run"]["in_place"]
     if names := spoiled(reply, case):
@@ -57,7 +57,7 @@ def _of_the_call(case: Named, reply: Named, failures: list[Pair]) -> list[Relati
         return [Relation("changed-argument", sentence, True)]
     if "result" in right and outputs.get("result") is None:
         return [Relation("no-result", "it returns None; it must return its result.", True)]
-    if in_place and not any(other.get("changed", True) for _, other in failures):
+    if in_place and not any(other.get("changed", True) for _, other in pairs):
         sentence = (
             f"nothing changed; update {_listed(in_place)} in place"
             f" ({in_place[0]} -= ... or {in_place[0]}[:] = ..., not {in_place[0]} = ...)."
