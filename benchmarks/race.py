@@ -27,6 +27,7 @@ REPEATS = 3
 PATIENCE = 60  # seconds for one of our fits
 NOISE = 1.3  # the factor by which one run may be unlucky
 COLD_START = 0.03  # seconds that a new process may lose to page faults
+WARM_UP = 1.0  # seconds that a peer's first fits may lose to imports and starting threads
 SPINNING = 0.15  # seconds for which idle BLAS and OpenMP threads keep their cores busy
 
 
@@ -141,9 +142,9 @@ def peer_times(
     The process ends as soon as a fit is too slow to get under `beaten`.
     """
 
-    def attempt(tol: float, threads: int, slack: float = NOISE) -> tuple[float, Any]:
+    def attempt(tol: float, threads: int, grace: float = COLD_START) -> tuple[float, Any]:
         with pools.limit(limits=threads):
-            signal.setitimer(signal.ITIMER_REAL, slack * beaten + COLD_START)
+            signal.setitimer(signal.ITIMER_REAL, NOISE * beaten + grace)
             started = perf_counter()
             fits = fit(tol, threads)
             seconds = perf_counter() - started
@@ -153,7 +154,7 @@ def peer_times(
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     counts = [os.cpu_count(), 1] if thorough else [1]
     if thorough:  # search on all threads, unless they plainly slow a rough fit down
-        _, many, one = (attempt(TOLERANCES[0], threads, NOISE**2)[0] for threads in [1, *counts])
+        _, many, one = (attempt(TOLERANCES[0], threads, WARM_UP)[0] for threads in [1, *counts])
         if many > NOISE * one:
             counts.reverse()
     for tol in TOLERANCES:

@@ -36,7 +36,7 @@ def rivals(task: Task) -> Rivals:
     elif penalty != "GL1":
         yield from _classifiers(task)
     alpha, bias = task.model.lammy / len(task.y), task.model.bias
-    if loss != "softmax" and (penalty == "L1" or task.X.shape[1] <= MATRIX_LIMIT):
+    if loss != "softmax" and task.X.shape[1] <= MATRIX_LIMIT:
         family = "normal" if loss == "squares" else "binomial"
         glum = partial(GeneralizedLinearRegressor, alpha=alpha, family=family, fit_intercept=bias)
         yield "glum", _fitting(glum, "gradient_tol", l1_ratio=float(penalty == "L1"))
