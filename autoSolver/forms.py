@@ -68,7 +68,7 @@ class Forms:
             inner = ByGram(groups, v, g, self.cache.matrix(groups.entries))
             inner.minimise(goal)
             self.work += prices.sweep + inner.work
-            return Solved(inner.v, self.cache.scores(groups.entries, inner.v - v), inner.miss())
+            return Solved(inner.v, self.cache.scores(inner.v - v), inner.miss())
 
         if by_root or len(v) <= FEW or prices.direct <= self.sweeps * prices.sweep:
             selection, H = self._written_out(groups, curvature, by_root)

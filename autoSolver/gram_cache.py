@@ -4,8 +4,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from autoSolver.by_matrix import FEW
 from descentcore.arrays import Array
 from descentcore.problem import Data
+from descentcore.threads import in_parallel, slices
 
 
 class GramCache:
@@ -13,7 +15,7 @@ class GramCache:
 
     def __init__(self, data: Data) -> None:
         self.X, self.places = data.X, np.full(data.d + 1, -1)
-        self.rows, self.H = np.empty((0, data.n)), np.empty((0, 0))
+        self.rows, self.H = np.zeros((1, data.n)), np.zeros((1, 1))
 
     @classmethod
     def of(cls, data: Data) -> "GramCache":
@@ -23,26 +25,24 @@ class GramCache:
 
     def matrix(self, features: Array) -> Array:
         """XᵀX for some columns, among which the bias's may be."""
-        (n, d), size, is_new = self.X.shape, len(features), self.places[features] < 0
-        old, new = self.places[features[~is_new]], features[is_new]
-        rows, H, kept = np.empty((size, n)), np.empty((size, size)), len(old)
-        rows[:kept], added = self.rows[old], rows[kept:]
-        added[:] = self.X.T[np.minimum(new, d - 1)]
-        added[new == d] = 1
-        H[:kept, :kept] = self.H[old].take(old, axis=1)
-        H[kept:, kept:] = added @ added.T
-        H[kept:, :kept] = added @ rows[:kept].T
-        H[:kept, kept:] = H[kept:, :kept].T
-        self.rows, self.H, self.places[:] = rows, H, -1
-        self.places[np.append(features[~is_new], new)] = np.arange(size)
-        places = self.places[features]
-        return H[places].take(places, axis=1)
+        d, old = self.X.shape[1], self.places[features]  # -1 picks a stand-in for a new column
+        new = np.flatnonzero(old < 0)
+        rows, H = self.rows[old], self.H[old].take(old, axis=1)
+        rows[new] = self.X.T[np.minimum(features[new], d - 1)]
+        rows[features == d] = 1
 
-    def scores(self, features: Array, v: Array) -> Array:
+        def fill(part: slice) -> None:
+            H[new[part]] = rows[new[part]] @ rows.T
+
+        in_parallel(fill, slices(len(new), len(new) / FEW))
+        H[:, new] = H[new].T
+        self.rows, self.H, self.places[:] = rows, H, -1
+        self.places[features] = np.arange(len(features))
+        return H
+
+    def scores(self, v: Array) -> Array:
         """Xv for the columns that `matrix` was last given."""
-        weights = np.empty(len(v))
-        weights[self.places[features]] = v
-        return weights @ self.rows
+        return v @ self.rows
 
 
 _caches: "WeakKeyDictionary[Data, GramCache]" = WeakKeyDictionary()

@@ -26,18 +26,20 @@ SUMS = 4  # an entry of the gradient adds up this many sums over the rows, each 
 
 
 def is_tall_lasso(problem: Problem, w: Array) -> bool:
-    """Only a path starts from weights that are not zero."""
+    """Whether XᵀX pays. Only a path brings the same data twice."""
     data = problem.data
     if not (isinstance(problem.loss, Squares) and type(problem.weight_penalty) is L1):
         return False
-    if data.d <= FEW or data in _known:
+    if data.d <= FEW or _known.get(data):
         return True
-    is_path = w[: data.d].any()
+    is_path, _known[data] = data in _known, None
     passes = (PATH_PASSES if is_path else FIT_PASSES) * costs.reading(data, data.size)
     if data.d > min(data.n, DIRECT_LIMIT) or costs.matrix(data, data.d, data.size) > passes:
         return False
+    if is_path:
+        return True
     pull = np.abs(data.recall(Data.gradient, point_at(problem, w).slopes))
-    return bool(is_path or np.count_nonzero(pull > problem.lammy) > FEW)  # or a small set will do
+    return bool(np.count_nonzero(pull > problem.lammy) > FEW)  # or a small working set will do
 
 
 class Quadratic:
@@ -109,7 +111,7 @@ def _unusual_moments(X: Array, usual: Array, slopes: Array) -> tuple[Array, Arra
     return lower, c
 
 
-_known: "WeakKeyDictionary[Data, Quadratic]" = WeakKeyDictionary()
+_known: "WeakKeyDictionary[Data, Quadratic | None]" = WeakKeyDictionary()
 
 
 def tall_lasso_steps(problem: Problem, w: Array) -> Generator[Step, None, tuple[Array, float]]:
