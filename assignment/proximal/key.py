@@ -240,8 +240,8 @@ def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
     for scale in 12, 500:
         steep = f"f is {scale} times as steep, so that α must be smaller"
         yield solved(problems.easy(vector, scale=scale), steep, probes.steep)
-    for scale in 1.5, 2.5, 4, 7:  # a faulty search can hit on a good α by luck, but seldom so often
-        varied = problems.easy(matrix(3), start=signed(rng, 3 if grouped else 6), scale=scale)
+    for factor in 1.5, 2.5, 4, 7:  # a faulty search may find a good α by luck, but not so often
+        varied = problems.easy(matrix(3), start=signed(rng, 3 if grouped else 6), scale=factor)
         yield solved(varied, probe=probes.steep)
     yield solved(problems.planted(), "f is the softmax loss, on data like the question's")
 
