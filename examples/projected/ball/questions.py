@@ -10,7 +10,7 @@ from descentlab.course.lab import Lab, Unsuited
 from descentlab.course.model import Hole, Question, Section
 from linearModels import SOLVERS, Solver
 
-LOSS = r"f(w) = \sum_i \log(1 + e^{-y_i w^T x_i})"
+LOSS = r"f(w) = \sum_i\, \log(1 + e^{-y_i w^T x_i})"
 SECTION = Section("4", "Constraints", "Logistic regression", LOSS, "letter", lammy=1000, passes=40)
 PROJECT = Hole("projectedGradient.py", "project", points=1)
 
