@@ -20,7 +20,7 @@ class Work:
         self.notes: list[str] = []
         self.answers: dict[str, str] = {}
         self.hazards: dict[str, str] = {}  # as `run_questions` takes them
-        self._causes: list[tuple[str, str]] = []
+        self._causes: dict[str, list[str]] = {}
         if reference.is_students_work:
             with nullcontext() if quiet else Progress("Marking"):
                 self._grade(questions)
@@ -28,18 +28,19 @@ class Work:
     def _grade(self, questions: list[Question]) -> None:
         from descentlab.classroom.submission import read_submission
         from descentlab.grading.grader import Grader
-        from descentlab.grading.results import cause, points
+        from descentlab.grading.results import by_question, cause, points
 
         assignment = self.reference.assignment
         involved = {other.number for q in questions for other in assignment.builders(q)}
         submission = read_submission(ROOT, assignment)
         results = Grader(self.reference, assignment.select(involved)).score(submission.sources)
-        scores = {q: points(results)[q.number][0] for q in questions if q.holes}
+        earned = points(results)
+        scores = {q: earned[q.number][0] for q in questions if q.holes}
         self.marks = {question: f"{score}/{question.points}" for question, score in scores.items()}
         self.total = f"{total(scores.values())}/{total(q.points for q in questions)}"
         self.answers = read_answers(submission.answers, assignment)
-        failed = [test for test in results["tests"] if test["status"] == "failed"]
-        self._causes = [(test["number"].rpartition(".")[0], cause(test)) for test in failed]
+        for number, tests in by_question(results).items():
+            self._causes[number] = [cause(test) for test in tests if test["status"] == "failed"]
         found = results["extra_data"]
         self.notes = found["notes"]
         self.hazards = {n: f"your code for {n} hangs or ends Python." for n in found["unsafe"]}
@@ -47,7 +48,7 @@ class Work:
 
     def causes(self, question: Question) -> list[str]:
         """Why it loses marks: a line for each hole."""
-        return [line for number, line in dict.fromkeys(self._causes) if number == question.number]
+        return list(dict.fromkeys(self._causes.get(question.number, [])))
 
     def code(self, question: Question) -> list[str]:
         """Each hole as it is written here."""
