@@ -8,18 +8,17 @@ from functools import cached_property, partial
 import numpy as np
 
 from autoSolver import costs
-from autoSolver.groups import Groups, shrink
+from autoSolver.gram_loops import MET, OUTDATED, Model, active_set, sweep
+from autoSolver.groups import Groups
 from autoSolver.kernels import FastHessian
 from autoSolver.subproblem import FLAT, MOST_ROUNDS, Goal, Selection, Subproblem
-from descentcore.algebra import Operator, cholesky_solve, damped_solver, triangular
-from descentcore.arrays import Array
+from descentcore.algebra import Operator, cholesky_solve, damped_factor, damped_solver, triangular
+from descentcore.arrays import Array, squared_norms
 from descentcore.compiled import can_compile, compiled
 from descentcore.losses import Curvature
-from descentcore.primitives import add_row
 
 FEW = 100  # unknowns up to which direct solves alone are quick, so nothing waits for the compiler
 POLISH_SOLVES = 4  # sweeps may cost this many factorisations, as a polish often needs repeating
-SLOW, OVERSHOOT = 0.5, 1.6  # once sweeps gain this slowly, longer steps (under 2) beat the valleys
 ROOT_DAMPING = 1e-13  # a few hundred roundings: it only keeps a singular R solvable
 SHIFT_DAMPING = 1e-20  # rounding then shifts the scores by 1e4 at most, which leaves twelve digits
 WORTHWHILE = 1e-3  # a round that adds less than this share to the gain is the last
@@ -30,26 +29,76 @@ def compiles(unknowns: int) -> bool:
     return (unknowns > FEW or "numba" in sys.modules) and can_compile()
 
 
+class Factor:
+    """The active-set method's R and its entries, which inner problems with one H can share."""
+
+    def __init__(self) -> None:
+        self.R, self.entries = np.empty((0, 0)), np.zeros(0, int)
+
+    def order(self, entries: Array) -> Array:
+        """Make room for these entries. Returns where among them R's own are, or -1."""
+        count, size = len(self.entries), len(entries)
+        if len(self.R) < size:
+            R, self.R = self.R, np.empty((size + FEW, size + FEW))
+            self.R[:count, :count] = R[:count, :count]
+        order, places = np.empty(len(self.R), int), entries.searchsorted(self.entries)
+        order[:count] = np.where(entries.take(places, mode="clip") == self.entries, places, -1)
+        return order
+
+
 class ByGram(Subproblem):
-    def __init__(self, groups: Groups, v: Array, g: Array, H: Array) -> None:
-        super().__init__(groups, v, g, H.diagonal())
-        self.H = H
+    width = 0  # of the A in H = AAᵀ, if `lines` is that and not H
+
+    def __init__(
+        self, groups: Groups, v: Array, g: Array, lines: Array, factor: Factor | None = None
+    ) -> None:
+        diagonal = squared_norms(lines, axis=1) if self.width else lines.diagonal()
+        super().__init__(groups, v, g, diagonal)
+        self.lines, self.factor = lines, factor or Factor()
 
     def times(self, v: Array) -> Array:
-        return self.H @ v
+        return self.lines @ v
+
+    def block(self, kept: Array) -> Array:
+        """H for some entries."""
+        return self.lines.take(kept, axis=0).take(kept, axis=1)
 
     def explore(self, target: float) -> bool:
         if not compiles(len(self.v)):
             self.let_in()
             return False
-        used = max(int(np.count_nonzero(self.v)), FEW)
-        sweep = costs.DENSE_READ * used * len(self.v)
-        most = math.ceil(POLISH_SOLVES * costs.factoring(used) / sweep)
-        penalty = self.groups.starts, self.groups.lammies
-        run = compiled(gram_sweeps)
-        sweeps, met = run(self.H, self.v, self.g, *penalty, self.metric, most, target)
-        self.work += sweeps * sweep
+        groups, u = self.groups, np.zeros(self.width)
+        model = Model(self.lines, self.v, self.g, u, groups.starts, groups.lammies)
+        met = (
+            self._by_active_set(model, target) if groups.singles else self._by_sweeps(model, target)
+        )
+        if self.width:
+            self.g += self.lines @ u
         return met
+
+    def _by_sweeps(self, model: Model, target: float) -> bool:
+        used = max(int(np.count_nonzero(self.v)), FEW)
+        one_sweep = costs.DENSE_READ * used * len(self.v)
+        most = math.ceil(POLISH_SOLVES * costs.factoring(used) / one_sweep)
+        sweeps, met = compiled(sweep)(model, self.metric, most, target)
+        self.work += sweeps * one_sweep
+        return met
+
+    def _by_active_set(self, model: Model, target: float) -> bool:
+        factor, entries, run = self.factor, self.groups.entries, compiled(active_set)
+        order, count = factor.order(entries), len(factor.entries)
+        for _ in range(MOST_ROUNDS):
+            outcome, count, work = run(model, self.diagonal, factor.R, order, count, target)
+            self.work += costs.DENSE_READ * work
+            if outcome != OUTDATED:
+                break
+            kept = np.flatnonzero((self.v != 0) | (model.lammies == 0))
+            kept = kept[np.argsort(-np.abs(self.v[kept]) * self.diagonal[kept] ** 0.5)]
+            count = len(kept)
+            order[:count], factor.R[:count, :count] = kept, damped_factor(self.block(kept))
+            self.work += costs.factoring(count)
+        factor.entries = np.where(order[:count] < 0, -1, entries[order[:count]])
+        return outcome == MET
 
     @cached_property
     def metric(self) -> Array:
@@ -58,7 +107,7 @@ class ByGram(Subproblem):
             return self.diagonal
         rows, columns = self.groups.pairs
         roots = np.sqrt(self.diagonal)
-        sums = np.bincount(rows, np.abs(self.H[rows, columns]) / roots[columns])
+        sums = np.bincount(rows, np.abs(self.lines[rows, columns]) / roots[columns])
         return np.maximum(roots * sums, self.diagonal)
 
     def let_in(self) -> None:
@@ -86,7 +135,7 @@ class ByGram(Subproblem):
         yield from self.shortened(move)
 
     def solver(self, on: Array, kept: Array) -> Operator:
-        H = self.H.take(kept, axis=0).take(kept, axis=1)
+        H = self.block(kept)
         if not self.groups.singles:
             self.add_across(H, on, kept, self.bend())
         return damped_solver(H)
@@ -99,11 +148,28 @@ class ByGram(Subproblem):
         matrix[rows, columns] += factors[kept][rows] * across
 
 
-class ByRoot(ByGram):
+class ByRows(ByGram):
+    """H as AAᵀ, which is the quicker to sweep if there are more unknowns than examples."""
+
+    def __init__(
+        self, groups: Groups, v: Array, g: Array, A: Array, factor: Factor | None = None
+    ) -> None:
+        self.width = A.shape[1]
+        super().__init__(groups, v, g, A, factor)
+
+    def times(self, v: Array) -> Array:
+        return self.lines @ (v @ self.lines)
+
+    def block(self, kept: Array) -> Array:
+        A = self.lines[kept]
+        return A @ A.T
+
+
+class ByRoot(ByRows):
     """H as RᵀR, for columns so nearly dependent that forming H loses their differences."""
 
     def __init__(self, groups: Groups, v: Array, g: Array, R: Array, k: int) -> None:
-        super().__init__(groups, v, g, R.T @ R)
+        super().__init__(groups, v, g, R.T)
         self.R, self.k = R, k
 
     def minimise(self, goal: Goal) -> None:
@@ -120,9 +186,6 @@ class ByRoot(ByGram):
 
     def miss(self) -> float:
         return 0.0  # rounding hides it, so let the certificate decide
-
-    def times(self, v: Array) -> Array:
-        return self.R @ v @ self.R
 
     def solver(self, on: Array, kept: Array) -> Operator:
         extra = np.diag(ROOT_DAMPING * np.sqrt(self.diagonal[kept]))
@@ -171,35 +234,3 @@ def written_out(selection: Selection, curvature: Curvature, root: bool) -> Array
         return matrix
     place = entries.searchsorted(selection.entries)
     return matrix[:, place] if root else matrix[place[:, None], place]
-
-
-def gram_sweeps(
-    H: Array, v: Array, g: Array, starts: Array, lammies: Array, L: Array, most: int, target: float
-) -> tuple[int, bool]:
-    """Give each group a proximal step in turn. Returns the sweeps, and whether they met `target`.
-
-    It gives up once the zeros have settled, if its pace would not meet it in `most` sweeps.
-    """
-    aim, before, overshooting = np.empty(len(v)), np.inf, False
-    for sweeps in range(1, most + 1):
-        moved, settled = 0.0, True
-        for group in range(len(lammies)):
-            first, last = starts[group], starts[group + 1]
-            for e in range(first, last):
-                aim[e] = L[e] * v[e] - g[e]
-            shrink(aim, L, first, last, lammies[group])
-            for e in range(first, last):
-                change = aim[e] - v[e]
-                if change != 0:
-                    settled &= aim[e] != 0 and v[e] != 0
-                    v[e] = aim[e]
-                    add_row(H, e, change, g)
-                    moved += L[e] * change**2
-        if moved <= target**2:
-            return sweeps, True
-        pace, before = moved / before, moved
-        if settled and moved * min(pace, 1) ** (most - sweeps) > target**2:
-            break
-        if pace > SLOW and not overshooting:
-            L, before, overshooting = L / OVERSHOOT, np.inf, True
-    return sweeps, False

@@ -65,10 +65,10 @@ class Forms:
         self.careful |= self.work > ROOT_PATIENCE * prices.root
         by_root = self.careful and prices.root < np.inf
         if self.cache and prices.direct < np.inf and not by_root:
-            inner = ByGram(groups, v, g, self.cache.matrix(groups.entries))
+            inner = self.cache.pose(groups, v, g)
             inner.minimise(goal)
             self.work += prices.sweep + inner.work
-            return Solved(inner.v, self.cache.scores(inner.v - v), inner.miss())
+            return Solved(inner.v, (inner.v - v) @ self.cache.A, inner.miss())
 
         if by_root or len(v) <= FEW or prices.direct <= self.sweeps * prices.sweep:
             selection, H = self._written_out(groups, curvature, by_root)

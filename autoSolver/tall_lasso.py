@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from autoSolver import costs
-from autoSolver.by_matrix import FEW, ByGram
+from autoSolver.by_matrix import FEW, ByGram, Factor
 from autoSolver.groups import Groups
 from autoSolver.kernels import FastHessian
 from autoSolver.search import point_at
@@ -17,6 +17,7 @@ from descentcore.driver import Step
 from descentcore.hessian import DIRECT_LIMIT
 from descentcore.losses import Curvature, Squares
 from descentcore.problem import Data, Problem
+from descentcore.threads import DENSE_SHARE, slices, summed
 from proxGrad import L1
 
 FIT_PASSES, PATH_PASSES = 60, 1000  # about what a working set costs, in readings of X
@@ -59,6 +60,13 @@ class Quadratic:
         self.rounding = SUMS * EPS * (4 + data.n**0.5)  # of xᵀu, relative to ‖x‖ ‖u‖
         # A column that is constant has only rounding left, perhaps below zero.
         np.fill_diagonal(self.H, np.maximum(self.H.diagonal(), EPS * self.norms**2))
+        self.factor, self.last = Factor(), (np.zeros(d), self.c)
+
+    def gradient(self, v: Array) -> Array:
+        """Hv + c. Each λ of a path starts where the last was certified."""
+        if not np.array_equal(self.last[0], v):
+            self.last = v.copy(), self.H @ v + self.c
+        return self.last[1]
 
     def terms(self, v: Array) -> float:
         """‖y‖ + Σ_j ‖x_j v_j‖, which the residuals are the difference of."""
@@ -67,7 +75,7 @@ class Quadratic:
     def step(self, problem: Problem, v: Array, passes: float) -> Step:
         """With the duality gap of the scaled residuals, widened by all that rounding may hide."""
         data, lammy = problem.data, problem.lammy
-        g = self.H @ v + self.c
+        g = self.gradient(v)
         loss, penalty = self.at_zero + float(v @ (self.c + g)) / 2, problem.weight_penalty.value(v)
         terms = self.terms(v)
         longest = float((np.abs(g) + self.rounding * terms * self.norms).max())
@@ -88,15 +96,19 @@ def _moments(data: Data, slopes: Array) -> tuple[Array, Array, Array]:
         sample = data.X[np.linspace(0, data.n - 1, SAMPLE, dtype=int)]
         usual = np.median(sample, axis=0)
         if np.mean(sample != usual) < UNUSUAL and can_compile():
-            lower, c = compiled(_unusual_moments)(data.X, usual, slopes)
-            return lower + np.tril(lower, -1).T, c, usual
+            run, shares = compiled(_unusual_moments), slices(data.n, data.size / DENSE_SHARE)
+            sums = summed(lambda rows: run(data.X[rows], usual, slopes[rows]), shares)
+            gram = sums[:-1] + sums[:-1].T
+            np.fill_diagonal(gram, sums.diagonal())
+            return gram, sums[-1], usual
     gram = FastHessian(data, Curvature(np.ones(data.n))).matrix()
     return gram, data.recall(Data.gradient, slopes), np.zeros(data.d)
 
 
-def _unusual_moments(X: Array, usual: Array, slopes: Array) -> tuple[Array, Array]:
+def _unusual_moments(X: Array, usual: Array, slopes: Array) -> Array:
+    """The lower half of SᵀS, and Sᵀ slopes in a last row."""
     n, d = X.shape
-    lower, c = np.zeros((d + 1, d + 1)), np.zeros(d + 1)
+    sums = np.zeros((d + 2, d + 1))
     where, values = np.empty(d + 1, np.uint32), np.empty(d + 1)
     for i in range(n):
         count = 0
@@ -105,10 +117,10 @@ def _unusual_moments(X: Array, usual: Array, slopes: Array) -> tuple[Array, Arra
                 where[count], values[count], count = j, X[i, j] - usual[j], count + 1
         where[count], values[count] = d, 1.0
         for a in range(count + 1):
-            c[where[a]] += values[a] * slopes[i]
+            sums[d + 1, where[a]] += values[a] * slopes[i]
             for b in range(a + 1):
-                lower[where[a], where[b]] += values[a] * values[b]
-    return lower, c
+                sums[where[a], where[b]] += values[a] * values[b]
+    return sums
 
 
 _known: "WeakKeyDictionary[Data, Quadratic | None]" = WeakKeyDictionary()
@@ -122,7 +134,7 @@ def tall_lasso_steps(problem: Problem, w: Array) -> Generator[Step, None, tuple[
         quadratic = _known[data] = Quadratic(problem)
         passes += costs.in_passes(data, costs.matrix(data, data.d, data.size))
     v, groups = w[: data.d], Groups.of_singles(np.full(data.d, problem.lammy))
-    inner = ByGram(groups, v, quadratic.H @ v + quadratic.c, quadratic.H)
+    inner = ByGram(groups, v, quadratic.gradient(v), quadratic.H, quadratic.factor)
     if not inner.explore(FINAL_GAP * problem.lammy / (quadratic.norms.max() + TINY)):
         inner.polish(0.0)
     yield quadratic.step(problem, inner.v, passes)  # on a path, one round is mostly enough

@@ -103,15 +103,20 @@ def cholesky_solve(factor: Array, g: Array) -> Array:
     return dtrsv(factor, dtrsv(factor, g, trans=1))
 
 
-def damped_solver(H: Array, least: float = 0.0) -> Operator:
-    """g -> H⁻¹g with H's diagonal raised, in place, just enough to factor it. H may be singular."""
+def damped_factor(H: Array, least: float = 0.0) -> Array:
+    """`cholesky` with H's diagonal raised, in place, just enough. H may be singular."""
     diagonal = H.diagonal() + 1e-300
     for damping in DAMPINGS:
         H.flat[:: len(H) + 1] = diagonal * (1 + max(damping, least))
         factor = cholesky(H)
         if factor is not None:
-            return partial(cholesky_solve, factor)
-    return lambda g: g / diagonal
+            return factor
+    return np.diag(np.sqrt(diagonal)).T
+
+
+def damped_solver(H: Array, least: float = 0.0) -> Operator:
+    """g -> H⁻¹g, by `damped_factor`."""
+    return partial(cholesky_solve, damped_factor(H, least))
 
 
 class Iterate(NamedTuple):

@@ -10,7 +10,7 @@ from scipy import sparse
 from descentcore.arrays import Array, FunObj, Matrix
 from descentcore.compressed import tidy_rows
 from descentcore.errors import InputError as InputError
-from descentcore.threads import one_blas_thread
+from descentcore.threads import DENSE_SHARE, one_blas_thread, slices, summed
 
 MAX_WEIGHTS = 50_000_000  # features x classes; the solvers hold a few dozen such arrays
 MAX_SCORES = 100_000_000  # examples x classes
@@ -95,7 +95,9 @@ def check_finite(values: Matrix, name: str) -> None:
     stored = values.data if sparse.issparse(values) else values
     flat = stored.ravel(order="K")
     with np.errstate(all="ignore"), one_blas_thread(flat.size):
-        if math.isfinite(flat @ flat):  # one BLAS call clears almost every input
+        shares = slices(flat.size, flat.size / DENSE_SHARE)
+        # BLAS clears almost every input.
+        if math.isfinite(summed(lambda part: np.dot(flat[part], flat[part]), shares)):
             return
     bad = np.argwhere(~np.isfinite(stored))
     if not len(bad):

@@ -55,8 +55,8 @@ class Data:
             z = np.asfortranarray(product(self.X, weights))
         else:
             z = np.empty((self.n, *w.shape[1:]), np.result_type(w, self.X), order="F")
-            shares = self._shares(w)
-            in_parallel(lambda rows: np.matmul(weights.T, self.X[rows].T, out=z[rows].T), shares)
+            shares, times = self._shares(w.ndim), self._times(w)
+            in_parallel(lambda rows: times(weights.T, self.X[rows].T, out=z[rows].T), shares)
         if self.bias:
             z += w[-1]
         return z
@@ -73,14 +73,19 @@ class Data:
         if self.is_sparse:
             g = product(self.transposed, slopes)
         else:
-            g = summed(lambda rows: slopes[rows].T @ self.X[rows], self._shares(slopes)).T
+            shares, times = self._shares(slopes.ndim), self._times(slopes)
+            g = summed(lambda rows: times(slopes[rows].T, self.X[rows]), shares).T
         if self.bias:
             return np.concatenate([g, slopes.sum(axis=0, keepdims=True)])
         return np.ascontiguousarray(g)
 
-    def _shares(self, v: Array) -> list[slice]:
-        """The rows for each thread of a dense product. BLAS takes twice as long for a matrix v."""
-        return slices(self.n, v.ndim * self.size / DENSE_SHARE)
+    def _shares(self, ndim: int = 1) -> list[slice]:
+        """The rows for each thread of a dense product. BLAS takes twice as long with a matrix."""
+        return slices(self.n, ndim * self.size / DENSE_SHARE)
+
+    def _times(self, v: Array) -> Callable[..., Array]:
+        """matmul keeps the GIL if its result is short. dot does not, but copies what is strided."""
+        return np.dot if v.ndim == 1 and self.X.flags.c_contiguous else np.matmul
 
     def recall(self, method: Callable[["Data", Array], Array], v: Array) -> Array:
         """`Data.scores` or `Data.gradient` of v, not recomputed if it was the last v asked for.
@@ -180,7 +185,10 @@ class Data:
         """The length of each column, the bias's too."""
         if "gram" in vars(self):
             return np.sqrt(self.gram.diagonal())
-        squares = squared_norms(self.X, axis=0)
+        if self.is_sparse:
+            squares = squared_norms(self.X, axis=0)
+        else:
+            squares = summed(lambda rows: squared_norms(self.X[rows], axis=0), self._shares())
         return np.sqrt(np.append(squares, self.n) if self.bias else squares)
 
     @cached_property
@@ -198,7 +206,7 @@ class Data:
 
     @cached_property
     def means(self) -> Array:
-        return self.transposed @ np.ones(self.n) / self.n
+        return self.gradient(np.ones(self.n))[: self.d] / self.n
 
     @property
     def centred(self) -> "Data":
