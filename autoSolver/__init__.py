@@ -11,19 +11,10 @@ from autoSolver.newton import newton_steps
 from autoSolver.repair import repaired_dual
 from autoSolver.starts import head_start, l1_steps, suits_head_start
 from descentcore.arrays import Array
-from descentcore.certificate import solve
-from descentcore.driver import Result, Step
+from descentcore.driver import Step
 from descentcore.losses import Logistic
 from descentcore.penalties import L2
 from descentcore.problem import Problem
-
-BUDGET = 200_000  # passes
-
-
-def optimum(problem: Problem, tol: float = 1e-10) -> Result:
-    """F*, certified to a relative gap of `tol`."""
-    steps = auto_steps(problem, problem.zeros(), np.random.default_rng(0))
-    return solve(problem, steps, tol, BUDGET)
 
 
 def auto_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:

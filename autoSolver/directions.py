@@ -5,21 +5,22 @@ That says both when to refresh one and when to climb to a stronger one.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from autoSolver.kernels import FastHessian
 from autoSolver.preconditioners import ladder
 from descentcore.algebra import Iterate, Operator, conjugate_steps
-from descentcore.arrays import TINY, Array, dot
+from descentcore.arrays import TINY, Array
 from descentcore.losses import Curvature
 
 HEALTHY = 30  # products: about what a whole easy fit takes, so no solve is blamed for fewer
 LIFETIME = 3  # the Newton steps that a preconditioner usually serves
-LONGEST = 1000  # products in one solve, after which a fresh gradient is worth more
+LONGEST = 5000  # products in one solve, after which a fresh gradient is worth more
 STEP = 2  # products: the gradient and the line search, which a better direction also saves
-ROUGH_FLOOR, FLOOR = 1e-4, 1e-8  # the residuals that one solve can reach in float32 and float64
+ROUGH_FLOOR, FLOOR = 1e-4, 1e-14  # the residuals that one solve can reach in float32 and float64
 OVERSAMPLING = 3  # a row is sure to be kept from a third of the mean curvature,
 ROWS_PER_FEATURE = 10  # or from less if that keeps fewer rows than this: each then tells on H
 WORTH_THINNING = 0.7  # the share of rows kept, above which choosing them costs more than it saves
@@ -29,7 +30,7 @@ class Goal(NamedTuple):
     """When a direction is good enough."""
 
     forcing: float  # how little a solve must be gaining, when the optimum is still far
-    squares: float  # ‖residual‖² at which the certificate will be content
+    is_content: Callable[[Array], Any]  # whether the certificate will be, with this residual
     # Decrements below which solving on is worth it:
     last: float = 0.0  # an exact step would be the last
     negligible: float = 0.0  # F is low enough, and only the proof is lacking
@@ -59,7 +60,8 @@ class Directions:
         self.fresh_rate = math.inf  # how fast the residual fell when it was fresh
         self.products = 0  # in the last solve
 
-    def solve(self, hessian: FastHessian, g: Array, goal: Goal) -> Direction:
+    def solve(self, hessian: FastHessian, g: Array, goal: Goal, most: float) -> Direction:
+        """`most` is the products after which the caller has a better way."""
         rung, passes, is_fresh = self.rung, 0.0, self.is_constant
         if rung.is_rough:
             hessian = hessian.single()
@@ -75,9 +77,9 @@ class Directions:
         if rung.is_rough and self.products > STEP and not self.is_constant:
             hessian, share = self._thinned(hessian)
         if share < 1:  # its solution cannot be the last, however exact
-            goal = Goal(goal.forcing, goal.squares)
+            goal = Goal(goal.forcing, goal.is_content)
         limit = self._worth_of_climbing() if is_fresh else max(HEALTHY, self.credit)
-        found, is_enough = self._iterate(hessian, g, goal, limit / share)
+        found, is_enough = self._iterate(hessian, g, goal, min(limit, most) / share)
         spent = self.products * share
 
         rate = -math.log(min(found.left, 1) + TINY) / max(self.products, 1)
@@ -89,7 +91,7 @@ class Directions:
             self._climb(spent * self.lifetime)
         elif not is_enough:
             self.credit = 0.0
-        is_final = share == 1 and dot(found.residual, found.residual) <= goal.squares
+        is_final = share == 1 and goal.is_content(found.residual)
         return Direction(found.x, passes + spent, hessian.curvature if is_final else None)
 
     def _iterate(
@@ -100,7 +102,7 @@ class Directions:
         floor = ROUGH_FLOOR if self.rung.is_rough else FLOOR
         for found in conjugate_steps(hessian.times, g, self.precondition):
             self.products += 1
-            if dot(found.residual, found.residual) <= goal.squares or found.left <= floor:
+            if goal.is_content(found.residual) or found.left <= floor:
                 break
             # Nash and Sofer's test. The residual would mislead, as stiff directions fill it.
             is_enough = self.products * found.growth <= goal.forcing and not self.is_constant

@@ -8,7 +8,7 @@ from autoSolver import row_space
 from autoSolver.directions import Directions, Goal
 from autoSolver.kernels import FastHessian
 from autoSolver.search import Point, Progress, point_at, search
-from descentcore.arrays import EPS, Array, dot
+from descentcore.arrays import EPS, Array, dot, length, per_row
 from descentcore.driver import Step
 from descentcore.losses import Curvature, Squares
 from descentcore.problem import Data, Problem
@@ -32,13 +32,16 @@ def newton_steps(
     while rotating > max(directions.budget, passes):
         g, passes = data.recall(Data.gradient, at.slopes) + problem.lammies * at.w, passes + 1
         guess, dual = _best_gap(problem, at, g, decrement, dual)
+        if not directions.rung.is_exact:  # where the last digits of a perfect fit are dear
+            guess = min(guess, at.f)
         yield Step(at.w, at.f, passes, guess=guess, dual=dual)
 
         if guess <= aim * at.f:
             aim = max(aim * AIM, EPS)
         if decrement < np.inf and not quadratic:
             hessian = FastHessian(data, _curvature(problem, at, damping), problem.lammies)
-        direction = directions.solve(hessian, g, _goal(problem.lammy, at.f, decrement, aim))
+        goal = _goal(problem, at, decrement, aim)
+        direction = directions.solve(hessian, g, goal, rotating - passes)
         step, passes = -direction.x, passes + direction.passes
         if step.ndim == 2:  # softmax's optimum has rows that sum to zero
             step -= step.mean(axis=1, keepdims=True)
@@ -66,11 +69,13 @@ def newton_steps(
         yield found._replace(w=widen(found.w))
 
 
-def _goal(lammy: float, f: float, decrement: float, aim: float) -> Goal:
-    forcing = min(max((decrement / (f or 1)) ** 0.25, FORCING[0]), FORCING[1])
-    if not lammy:
-        return Goal(forcing, 0.0)
-    return Goal(forcing, lammy * aim * f, (aim / CONVERGENCE) ** 0.5 * f, aim * f)
+def _goal(problem: Problem, at: Point, decrement: float, aim: float) -> Goal:
+    forcing = min(max((decrement / (at.f or 1)) ** 0.25, FORCING[0]), FORCING[1])
+    if not problem.lammy:  # a certificate needs a gradient that is only rounding
+        noise = per_row(problem.data.noise, at.w) * length(at.slopes) / 2
+        return Goal(forcing, lambda residual: (np.abs(residual) <= noise).all())
+    gap, last = aim * at.f, (aim / CONVERGENCE) ** 0.5 * at.f
+    return Goal(forcing, lambda residual: dot(residual, residual) <= problem.lammy * gap, last, gap)
 
 
 def _best_gap(

@@ -13,7 +13,7 @@ import numpy as np
 from autoSolver.kernels import FastHessian
 from descentcore.algebra import Operator, damped_solver
 from descentcore.arrays import Array, per_row
-from descentcore.hessian import DIRECT_LIMIT, with_head
+from descentcore.hessian import direct_limit, with_head
 from descentcore.losses import Curvature
 from descentcore.problem import Data
 
@@ -56,24 +56,24 @@ def ladder(hessian: FastHessian, is_constant: bool, rng: np.random.Generator) ->
 def _partial(hessian: FastHessian, rng: np.random.Generator) -> Iterator[Rung]:
     """Those that ignore how some columns, or some classes, interact."""
     data, k, features = hessian.data, hessian.k, hessian.shape[0]
-    product = product_cost(data, k)
+    product, limit = product_cost(data, k), direct_limit(data)
     yield Rung(partial(_by_head, count=0), product, is_rough=True)
     for count in HEADS:
         entries = k * count**2  # if using them outweighs a product, a head only slows a solve down
-        if 2 * count < features and entries <= min(DIRECT_LIMIT**2, product / DENSE_READ):
+        if 2 * count < min(features, data.n) and entries <= min(limit**2, product / DENSE_READ):
             cost = product + k * matrix_cost(data, count)
             yield Rung(partial(_by_head, count=count), cost, is_first=False)
-    if k > 1 and features <= DIRECT_LIMIT:
+    if k > 1 and features <= limit:
         rows = _sample_size(data, features)
         cost = matrix_cost(data, features, rows=rows) + INVERTING * features**3
         yield Rung(partial(_by_feature, rows=rows, rng=rng), cost, is_rough=True)
-    if k > 1 and k * features**2 <= DIRECT_LIMIT**2:
+    if k > 1 and k * features**2 <= limit**2:
         yield Rung(_by_class, k * matrix_cost(data, features))
 
 
 def _whole(hessian: FastHessian, is_constant: bool, rng: np.random.Generator) -> Iterator[Rung]:
     data, k, size = hessian.data, hessian.k, hessian.size
-    if size > DIRECT_LIMIT:
+    if size > direct_limit(data):
         return
     rows, cost = _sample_size(data, size), matrix_cost(data, size, k)
     sampled = matrix_cost(data, size, k, rows)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from itertools import islice
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.linalg.blas import dtrsv
-from scipy.linalg.lapack import dpocon
+from scipy.linalg.lapack import dpocon, dpstrf
 
 from descentcore.arrays import EPS, TINY, Array, dot, length
 
@@ -24,24 +24,20 @@ DAMPINGS = 1e-13, 1e-9, 1e-5, 1e-1  # from just above the rounding in a sum of m
 class Inverse:
     """A direct solver. Directions that only rounding tells apart from null are left out.
 
-    It uses Cholesky if H is well conditioned in units that make its diagonal 1, and else the SVD
-    of `root()`. `coarseness` is each unknown's relative rounding in the data, in units of ε.
+    It uses Cholesky if, in units that make its diagonal 1, H is well conditioned but for plainly
+    dependent columns, and else the SVD of a root. `H` is the matrix of `hessian`, and is used up.
     """
 
-    def __init__(self, H: Array, root: Callable[[], Array], coarseness: Array, n: int) -> None:
-        self.rounding = EPS * (8 + n**0.5)  # what QR of n rows makes of a zero singular value
-        size = np.sqrt(H.diagonal())
+    def __init__(self, H: Array, root: Callable[[], Array], hessian: Any) -> None:
+        self.rounding = EPS * (8 + hessian.data.n**0.5)  # what QR makes of a zero singular value
+        coarseness, size = hessian.data.coarseness.repeat(hessian.k), np.sqrt(H.diagonal())
         self.flat = size == 0
         self.scale = 1 / (size + self.flat)
-        H = H * self.scale * self.scale[:, None]
-        H[self.flat, self.flat] = 1
-        self.factor = cholesky(H)
-        least = 0.0 if self.factor is None else dpocon(self.factor, 1.0)[0]
-        if least > max(WELL_CONDITIONED, len(H) * (self.rounding * coarseness.max()) ** 2):
-            self.null = np.eye(len(H))[:, self.flat] if self.flat.any() else H[:, :0]
-            self.weakest = least**0.5  # the least singular value that is not left out
+        H *= self.scale
+        H *= self.scale[:, None]
+        self.is_factored = self._factor(H, coarseness, hessian.null_part)
+        if self.is_factored:
             return
-        self.factor = None
         self.scale /= coarseness  # now every column is rounded alike
         R = np.nan_to_num(root() * self.scale)
         self.root = R[R.any(axis=1)]  # wide data leaves most rows empty
@@ -51,17 +47,46 @@ class Inverse:
         self.half = Vt[: len(real)] / real[:, None] * self.scale * ~self.flat
         self.null, self.weakest = Vt[len(real) :].T, real.min(initial=1.0)
 
-    def __call__(self, g: Array) -> Array:
-        if self.factor is None:
-            return (self.half @ g.ravel() @ self.half).reshape(g.shape)
-        x = cholesky_solve(self.factor, self.scale * g.ravel())
-        return (x * self.scale * ~self.flat).reshape(g.shape)
+    def _factor(self, H: Array, coarseness: Array, null_part: Callable[..., Any]) -> bool:
+        """Cholesky with pivots, and whether the data confirms that what it leaves over is null."""
+        R, order, rank, _ = dpstrf(H.T, WELL_CONDITIONED, overwrite_a=True)
+        self.kept, left = order[:rank] - 1, order[rank:] - 1
+        self.factor, self.null = np.asfortranarray(R[:rank, :rank]), np.zeros((len(H), len(left)))
+        least = dpocon(self.factor, 1.0)[0] if rank else 0.0
+        self.weakest = least**0.5  # the least singular value that is not left out
+        if not least > max(WELL_CONDITIONED, len(H) * (self.rounding * coarseness.max()) ** 2):
+            return False
+        if np.count_nonzero(~self.flat[left]) > rank:  # the SVD is quicker than so many checks
+            return False
+        for u, j in zip(self.null.T, left, strict=True):
+            u[j] = 1
+            if not self.flat[j]:
+                found = null_part(u * self.scale, self._solve_kept)
+                if found is None:
+                    return False
+                u[:] = found / self.scale
+        if len(left):
+            self.null = np.linalg.qr(self.null)[0]
+            coarsest = coarseness[self.dependent].max()
+            return self.weakest > coarsest * CLEAR_BREAK * (self.rounding * len(H) ** 0.5) ** 0.5
+        return True
 
-    @cached_property
+    def _solve_kept(self, g: Array) -> Array:
+        x = np.zeros(g.size)
+        x[self.kept] = cholesky_solve(self.factor, (self.scale * g.ravel())[self.kept])
+        return (x * self.scale).reshape(g.shape)
+
+    def __call__(self, g: Array) -> Array:
+        if not self.is_factored:
+            return (self.half @ g.ravel() @ self.half).reshape(g.shape)
+        x = self._solve_kept(g)
+        if self.null.size:  # so that equal columns share a weight equally
+            x -= (x.ravel() / self.scale @ self.null @ self.null.T * self.scale).reshape(g.shape)
+        return x
+
+    @property
     def dependent(self) -> Array:
         """Which unknowns take part in the directions that are left out."""
-        if self.factor is not None:
-            return self.flat
         return np.linalg.norm(self.null, axis=1) > self.rounding / self.weakest
 
     @cached_property
@@ -71,7 +96,7 @@ class Inverse:
         Duplicated, summed and one-hot columns have singular values that drop to rounding at once.
         Those of raw powers slide through it, and the directions beyond are real.
         """
-        if self.factor is not None or not (self.null.size and self.root.size):
+        if self.is_factored or not (self.null.size and self.root.size):
             return True
         sigma = np.linalg.svd(self.root[:, self.dependent], compute_uv=False)
         real = sigma[sigma > self.rounding]

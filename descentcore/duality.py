@@ -40,6 +40,8 @@ def certify(
     if not math.isfinite(point.f):
         return point.f, math.inf
     gap = point.plain_gap
+    if gap <= tol * EPS * problem.loss.at_zero(problem.y):  # a perfect fit
+        return point.f, gap
     for bound in point.bounds(point.slopes if theta is None else theta):
         gap = min(gap, bound)  # in this order, a NaN is ignored
         if gap <= point.wanted:

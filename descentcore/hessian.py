@@ -1,7 +1,7 @@
 """The Hessian XᵀDX + λI of a smooth problem, and ways to solve with it."""
 
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import islice, starmap
 from operator import iadd
 
@@ -17,6 +17,13 @@ from descentcore.threads import summed
 DIRECT_LIMIT = 2500  # the most unknowns for which a matrix is written out: 50 MB, a few times over
 TALLER = 4  # than wide: adding up flatter blocks' matrices would take longer than forming them
 FULL_ENOUGH = 0.05  # the share of non-zeros from which a dense Gram matrix is the faster
+NULL = 32 * EPS  # of the terms in Xu, what rounding may leave of a null direction
+ROUNDS = 3  # of solving for what the last solve left over
+
+
+def direct_limit(data: Data) -> float:
+    """The most unknowns for a matrix, which may be a little larger than dense data itself."""
+    return DIRECT_LIMIT if data.is_sparse else max(DIRECT_LIMIT, (1.5 * data.size) ** 0.5)
 
 
 class Hessian:
@@ -82,12 +89,28 @@ class Hessian:
 
     def inverse(self) -> Inverse:
         """A direct solver that is as careful as the conditioning demands."""
-        H, coarseness = self.matrix(), self.data.coarseness.repeat(self.k)
+        H = self.matrix()
         if self.k == 1:
-            return Inverse(H, self.root, coarseness, self.data.n)
+            return Inverse(H, self.root, self)
         shifts = self.shifts(H)
         H += shifts.T @ shifts
-        return Inverse(H, lambda: np.vstack([self.root(), shifts]), coarseness, self.data.n)
+        return Inverse(H, lambda: np.vstack([self.root(), shifts]), self)
+
+    def null_part(self, u: Array, solve: Operator) -> Array | None:
+        """What `solve` leaves of u, if H has no curvature along that; else None."""
+        data, v = self.data, u.reshape(self.shape)
+        rounding = NULL * length(per_row(data.coarseness, v) * self.lengths * v)
+        for _ in range(ROUNDS):
+            v = v - solve(self.times(v))
+            change = data.scores(v)
+            bend = dot(change, self.curvature.times(change)) + dot(v, per_row(self.ridge, v) * v)
+            if bend <= rounding**2:
+                return v.reshape(u.shape)
+        return None
+
+    @cached_property
+    def lengths(self) -> Array:
+        return np.sqrt(self.diagonal())
 
     def shifts(self, H: Array) -> Array:
         """Softmax ignores a shift of all classes alike; these rows of a root give it curvature."""
@@ -96,7 +119,7 @@ class Hessian:
 
     def solver(self) -> "Inverse | Iterated":
         """g -> H⁻¹g, to the last digits."""
-        return self.inverse() if self.size <= DIRECT_LIMIT else Iterated(self)
+        return self.inverse() if self.size <= direct_limit(self.data) else Iterated(self)
 
     def _across(self, X: Matrix, part: Curvature, features: Array, classes: Array) -> Array:
         """Some rows' share of a softmax Hessian."""
@@ -167,19 +190,16 @@ class Iterated:
     """`Inverse` for an H too large to write out: conjugate gradients, to the last digits."""
 
     HEAD = 200  # the weights of the fullest columns, where raw units are, get a direct solve
-    ROUNDS = 3  # each solves for what the last left over
     TOL = EPS**0.5  # so two rounds reach rounding
     MOST_STEPS = 2000  # in a round; what needs more is not certified
-    NULL = 32 * EPS  # of the terms in Xu, what rounding may leave of a null direction
 
     def __init__(self, hessian: Hessian) -> None:
         self.hessian, data = hessian, hessian.data
         self.head = data.fullest(self.HEAD // hessian.k + 1)
         columns = data.columns(self.head[self.head < data.d])
         self.of_head = Hessian(columns, hessian.curvature, hessian.ridge[self.head]).inverse()
-        diagonal = hessian.diagonal()
-        self.lengths = np.sqrt(diagonal)
-        self.scale = np.divide(1, self.lengths, out=np.zeros(hessian.shape), where=diagonal > 0)
+        diagonal = hessian.lengths**2
+        self.scale = np.divide(1, hessian.lengths, out=np.zeros(hessian.shape), where=diagonal > 0)
         self.dependent = np.ones(hessian.size, bool)  # for all that is known
         self.precondition = with_head(diagonal, self.head, self.of_head)
 
@@ -195,17 +215,6 @@ class Iterated:
                 break
         return best
 
-    def null_part(self, u: Array) -> Array | None:
-        """What is left of u without the directions in which H has curvature; None if in doubt."""
-        data = self.hessian.data
-        rounding = self.NULL * length(per_row(data.coarseness, u) * self.lengths * u)
-        for _ in range(self.ROUNDS):
-            u = u - self(self.hessian.times(u))
-            change = data.scores(u)
-            if dot(change, self.hessian.curvature.times(change)) <= rounding**2:
-                return u
-        return None
-
     def reach(self, errors: Array) -> float:
         """As `Inverse.reach`.
 
@@ -213,6 +222,6 @@ class Iterated:
         then no direction is both real and too weak for them to find.
         """
         probe = self.scale * np.random.default_rng(0).normal(size=self.scale.shape)
-        if self.null_part(probe) is None:
+        if self.hessian.null_part(probe, self) is None:
             return np.inf
         return self.of_head.reach(errors[self.head]) + (errors * self.scale).max() / self.TOL

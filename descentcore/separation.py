@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.linalg import orth
 
 from descentcore.arrays import Array, Matrix, scale_rows, squared_norms, with_values
-from descentcore.hessian import DIRECT_LIMIT, Hessian, Iterated
+from descentcore.hessian import Hessian, Iterated, direct_limit
 from descentcore.problem import Problem
 
 CANCELLED = 1e-9  # a sum below this share of its terms is only what their rounding left over
@@ -46,7 +46,7 @@ def is_separable(problem: Problem, w: Array, doubt: float) -> bool | None:
     free = _wrong(problem) & (np.abs(slopes) <= doubt)
     if not free.any():
         return False
-    if w.size > DIRECT_LIMIT:
+    if w.size > direct_limit(centred):
         return _is_separable_along(problem, w, free)
 
     # The direction lies in the null space of the other margins, which is mostly empty.
@@ -70,7 +70,8 @@ def _is_separable_along(problem: Problem, w: Array, free: Array) -> bool | None:
     """Without a matrix: a solver has moved w along the direction, so look for it in w."""
     free = free.copy()
     for rounds in range(HOLDING_ROUNDS):
-        direction = Iterated(_holding(problem, free)).null_part(w)
+        holding = _holding(problem, free)
+        direction = holding.null_part(w, Iterated(holding))
         if direction is None:
             break
         margins = _margins(problem, free)

@@ -13,7 +13,7 @@ from hard_problems import draw, fit_quietly
 from scipy import io, optimize, sparse
 from sklearn.base import clone
 
-from autoSolver import optimum
+from descentlab.racing.race import find_optimum
 from linearModels import (
     ConvergenceWarning,
     leastSquares,
@@ -298,6 +298,6 @@ def test_a_small_fit_imports_neither_numba_nor_scikit_learn():
 def test_default_fits_give_the_courses_answers(course, kind, f, error, nonzeros, features):
     data = io.loadmat(course / "groupData.mat")
     model = kind(lammy=10, bias=False).fit(data["X"], data["y"])
-    assert optimum(model.problem(data["X"], data["y"])).f == pytest.approx(f, abs=1e-7)
+    assert find_optimum(model.problem(data["X"], data["y"])).f == pytest.approx(f, abs=1e-7)
     assert 1 - model.score(data["Xvalid"], data["yvalid"]) == pytest.approx(error)
     assert (np.count_nonzero(model.W), model.W.any(axis=1).sum()) == (nonzeros, features)
