@@ -18,11 +18,12 @@ from autoSolver.subproblem import FLAT
 from descentcore.arrays import TINY, Array
 from descentcore.compiled import borrowing, compiled
 from descentcore.losses import Curvature
-from descentcore.primitives import by_columns
+from descentcore.primitives import by_columns, prefetch_range
 from descentcore.problem import Data
 from descentcore.threads import in_parallel, spans
 
 ROWS_AT_ONCE = 512  # of a dense X, to be transposed while they are in the cache
+AHEAD = 2  # columns: a short one is read in about half the time that it takes to arrive
 CANCELLED = 1e-12  # a curvature under this share of its own terms is rounding
 
 
@@ -139,6 +140,12 @@ def _row(rows: Any, first: int, p: int) -> Any:
 
 
 @borrowing
+def _prefetch(A: Columns, rows: Any, e: int) -> None:
+    prefetch_range(A.values, A.first[e], A.last[e])
+    prefetch_range(rows, A.first[e], A.last[e])
+
+
+@borrowing
 def _slope(A: Columns, rows: Any, state: State, e: int) -> float:
     x, first, total = A.values, A.first[e], 0.0
     P, T, s = A.P[A.classes[e]], state.T[A.classes[e]], state.s
@@ -180,7 +187,8 @@ def _sweep(
     order: Array,
 ) -> tuple[Array, float]:
     aim, moved, longest = np.empty(len(v)), np.zeros(len(order)), lammy**2
-    for group in order:
+    for turn, group in enumerate(order):
+        _prefetch(A, rows, starts[order[min(turn + AHEAD, len(order) - 1)]])
         first, last, pull = starts[group], starts[group + 1], 0.0
         for e in range(first, last):
             gradient = g[e] + _slope(A, rows, state, e)

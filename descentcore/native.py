@@ -173,25 +173,28 @@ def _touch(context: Any, array: Any, byte: Any) -> Any:
     return types.void(array, types.int64), generate
 
 
-@register_jitable(**INLINED)
-def _touch_range(array: Any, start: int, stop: int) -> None:
-    first, last = start * array.itemsize, stop * array.itemsize
-    for byte in range(first, min(last + 63, first + 1024), 64):  # hardware follows a longer run
-        _touch(array, byte)
+@_compiles(primitives.prefetch_range)
+def _choose_prefetch_range(array: Any, start: Any, stop: Any) -> Any:
+    def loop(array: Any, start: Any, stop: Any) -> None:
+        first, last = np.int64(start) * array.itemsize, np.int64(stop) * array.itemsize
+        for byte in range(first, min(last + 63, first + 1024), 64):  # hardware follows a longer run
+            _touch(array, byte)
+
+    return loop if isinstance(array, types.Array) else lambda array, start, stop: None
 
 
 @_compiles(primitives.prefetch)
 def _choose_prefetch(X: Any, order: Any, t: Any) -> Any:
     def dense(X: Any, order: Any, t: Any) -> None:
         i = order[min(t + 4, len(order) - 1)]
-        _touch_range(X, i * X.shape[1], (i + 1) * X.shape[1])
+        primitives.prefetch_range(X, i * X.shape[1], (i + 1) * X.shape[1])
 
     def compressed(X: Any, order: Any, t: Any) -> None:
         _touch(X.indptr, 8 * order[min(t + 6, len(order) - 1)])
         i = order[min(t + 2, len(order) - 1)]
-        start, stop = np.int64(X.indptr[i]), np.int64(X.indptr[i + 1])
-        _touch_range(X.data, start, stop)
-        _touch_range(X.indices, start, stop)
+        start, stop = X.indptr[i], X.indptr[i + 1]
+        primitives.prefetch_range(X.data, start, stop)
+        primitives.prefetch_range(X.indices, start, stop)
 
     return dense if isinstance(X, types.Array) else compressed
 

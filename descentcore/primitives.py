@@ -90,3 +90,7 @@ def decay(scale: float, lammy: Any, w: Array) -> None:
 
 def prefetch(X: Lines, order: Array, t: int) -> None:
     """Start loading a row that comes soon after order[t]. Only compiled code can."""
+
+
+def prefetch_range(array: Array | None, start: int, stop: int) -> None:
+    """The same for array[start:stop]."""
