@@ -29,7 +29,7 @@ FADING = 0.8  # a group's past movement counts this much less with each sweep
 FIRST_BLOCK = 3  # sweeps before the slow groups stand out; they are picked again as these double
 LARGEST_BLOCK = 128  # weights
 BLOCK_SWEEPS = 8  # writing out a block may cost this many sweeps
-CONCENTRATED = 0.7  # a block must hold this share of a sweep's movement
+CONCENTRATED = 0.4  # a block must hold this share of a sweep's movement
 BLOCK_GOAL = Goal(0.05)  # the next sweep disturbs it anyway
 # H is at most twice its diagonal across classes, and a step under twice the safe one converges.
 CLASS_COUPLING = 1.25

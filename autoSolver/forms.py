@@ -20,6 +20,7 @@ from descentcore.losses import Curvature, Squares
 from descentcore.problem import Problem
 
 USUAL_SWEEPS = 20.0  # what a step is expected to take, until one has been counted
+HARDER = 1.5  # each step takes about this many times the last one's sweeps
 MATRIX_CUT = 1e-3  # once H is written out, further digits cost less than further steps
 NO_WAIT = 1e9  # work that takes under a second
 ROOT_PATIENCE = 30  # QR takes over once this many of its steps could have been paid for
@@ -83,7 +84,8 @@ class Forms:
         else:
             iterating = ByProducts(groups, v, g, self.data, curvature)
         iterating.minimise(goal)
-        self.work, self.sweeps = self.work + iterating.work, iterating.work / prices.sweep
+        self.work += iterating.work
+        self.sweeps = HARDER * iterating.work / prices.sweep
         return Solved(iterating.v, iterating.scores(iterating.v - v), iterating.miss())
 
     def _written_out(
