@@ -6,19 +6,17 @@ from typing import Any
 import numpy as np
 
 from descentcore.arrays import Array
-from descentcore.compiled import can_compile, compiled
+from descentcore.compiled import compiled
+from descentcore.compressed import is_worth_compiling
 from descentcore.hessian import Hessian
 from descentcore.primitives import Lines, add_row, by_rows, row_dot
 from descentcore.problem import Data
 from descentcore.threads import LEAST_SHARE, spans, summed
 
-WORTH_COMPILING = 100_000  # stored entries; a smaller fit ends before the compiler has loaded
-
 
 def is_compiled(data: Data) -> bool:
     """Whether the kernels serve this data."""
-    is_large = data.is_sparse and data.size > WORTH_COMPILING
-    return is_large and data.X.format == "csr" and can_compile()
+    return data.is_sparse and is_worth_compiling(data.X)
 
 
 def survey(data: Data) -> None:

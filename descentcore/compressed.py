@@ -5,7 +5,15 @@ from scipy import sparse
 
 from descentcore.arrays import Array, Matrix, with_values
 from descentcore.compiled import can_compile, compiled
+from descentcore.primitives import Lines, by_rows
 from descentcore.threads import LEAST_SHARE, in_parallel, spans, summed
+
+WORTH_COMPILING = 100_000  # stored entries; a smaller fit ends before the compiler has loaded
+
+
+def is_worth_compiling(X: Matrix) -> bool:
+    """Whether compiled passes over rows serve this sparse X."""
+    return X.nnz > WORTH_COMPILING and X.format == "csr" and can_compile()
 
 
 def tidy_rows(X: Matrix) -> Matrix:
@@ -17,7 +25,7 @@ def tidy_rows(X: Matrix) -> Matrix:
     if X.format != "csr":
         X = X.astype(float, copy=False).tocsr()
     X = with_values(X, X.data.astype(float, copy=False))
-    if X.has_canonical_format or X.nnz < LEAST_SHARE or not can_compile():
+    if X.has_canonical_format or not is_worth_compiling(X):
         return sorted_rows(X)
     check, indices = compiled(_has_repeats), X.indices.view()
     indices.flags.writeable = False  # they are the caller's, and scipy would sort them in place
@@ -43,6 +51,33 @@ def sorted_rows(X: Matrix) -> Matrix:
         X = X.tocsc().tocsr()  # in half the time that sorting takes
         X.sum_duplicates()
     return X
+
+
+def as_columns(X: Matrix) -> Matrix:
+    """X.tocsc(), on as many cores as pay."""
+    d = X.shape[1]
+    shares = spans(X.indptr, max(LEAST_SHARE, d))
+    if len(shares) == 1 or not is_worth_compiling(X):
+        return X.tocsc()
+    counts = np.array(in_parallel(lambda span: _counts(_lines(X, *span)), shares))
+    ends = counts.sum(axis=0).cumsum()
+    places = ends - counts[::-1].cumsum(axis=0)[::-1]  # of each share's next entry in each column
+    values, rows, run = np.empty_like(X.data), np.empty_like(X.indices), compiled(_scatter)
+    lines = by_rows(X)
+    in_parallel(lambda s: run(lines, *shares[s], places[s], values, rows), range(len(shares)))
+    return sparse.csc_array((values, rows, np.append(0, ends).astype(rows.dtype)), shape=X.shape)
+
+
+def _counts(X: Matrix) -> Array:
+    return np.bincount(X.indices, minlength=X.shape[1])
+
+
+def _scatter(X: Lines, start: int, stop: int, places: Array, values: Array, rows: Array) -> None:
+    for i in range(start, stop):
+        for p in range(X.indptr[i], X.indptr[i + 1]):
+            place = np.uint64(places[X.indices[p]])
+            values[place], rows[place] = X.data[p], i
+            places[X.indices[p]] += 1
 
 
 def product(X: Matrix, v: Array) -> Array:

@@ -18,7 +18,7 @@ from descentcore.arrays import (
     with_ones,
     with_values,
 )
-from descentcore.compressed import product, sorted_rows
+from descentcore.compressed import as_columns, product, sorted_rows
 from descentcore.losses import Loss, Softmax
 from descentcore.penalties import L2, Penalty, SparingBias
 from descentcore.threads import DENSE_SHARE, in_parallel, slices, summed
@@ -176,7 +176,7 @@ class Data:
     def by_column(self) -> Matrix:
         if not self.is_sparse:
             return self.X
-        columns = self.X.tocsc()
+        columns = as_columns(self.X)
         self.transposed = columns.T  # a dot product per column beats a scatter per row
         return columns
 
