@@ -1,6 +1,5 @@
 """The inner problem with its Hessian written out: coordinate descent, then direct solves."""
 
-import math
 import sys
 from collections.abc import Iterator
 from functools import cached_property, partial
@@ -8,17 +7,22 @@ from functools import cached_property, partial
 import numpy as np
 
 from autoSolver import costs
-from autoSolver.gram_loops import MET, OUTDATED, Model, active_set, sweep
-from autoSolver.groups import Groups
+from autoSolver.factor import Factor
+from autoSolver.groups import Groups, shrink
 from autoSolver.kernels import FastHessian
 from autoSolver.subproblem import FLAT, MOST_ROUNDS, Goal, Selection, Subproblem
 from descentcore.algebra import Operator, cholesky_solve, damped_factor, damped_solver, triangular
 from descentcore.arrays import Array, squared_norms
-from descentcore.compiled import can_compile, compiled
+from descentcore.compiled import borrowing, can_compile, compiled
 from descentcore.losses import Curvature
+from descentcore.primitives import add_row, row_dot
 
 FEW = 100  # unknowns up to which direct solves alone are quick, so nothing waits for the compiler
 POLISH_SOLVES = 4  # sweeps may cost this many factorisations, as a polish often needs repeating
+SLOW, OVERSHOOT = 0.5, 1.6  # once sweeps gain this slowly, longer steps (under 2) beat the valleys
+MOST_TURNS = 100  # of the active-set method in one round; a handful is usual
+PATIENCE = 0.1  # its sweeps may cost this share of the next Newton step, which is far surer
+MOST_REFINEMENTS = 2  # steps with the same weights in use; further ones would only chase rounding
 ROOT_DAMPING = 1e-13  # a few hundred roundings: it only keeps a singular R solvable
 SHIFT_DAMPING = 1e-20  # rounding then shifts the scores by 1e4 at most, which leaves twelve digits
 WORTHWHILE = 1e-3  # a round that adds less than this share to the gain is the last
@@ -29,23 +33,6 @@ def compiles(unknowns: int) -> bool:
     return (unknowns > FEW or "numba" in sys.modules) and can_compile()
 
 
-class Factor:
-    """The active-set method's R and its entries, which inner problems with one H can share."""
-
-    def __init__(self) -> None:
-        self.R, self.entries = np.empty((0, 0)), np.zeros(0, int)
-
-    def order(self, entries: Array) -> Array:
-        """Make room for these entries. Returns where among them R's own are, or -1."""
-        count, size = len(self.entries), len(entries)
-        if len(self.R) < size:
-            R, self.R = self.R, np.empty((size + FEW, size + FEW))
-            self.R[:count, :count] = R[:count, :count]
-        order, places = np.empty(len(self.R), int), entries.searchsorted(self.entries)
-        order[:count] = np.where(entries.take(places, mode="clip") == self.entries, places, -1)
-        return order
-
-
 class ByGram(Subproblem):
     width = 0  # of the A in H = AAᵀ, if `lines` is that and not H
 
@@ -54,7 +41,7 @@ class ByGram(Subproblem):
     ) -> None:
         diagonal = squared_norms(lines, axis=1) if self.width else lines.diagonal()
         super().__init__(groups, v, g, diagonal)
-        self.lines, self.factor = lines, factor or Factor()
+        self.lines, self.factor = lines, factor if groups.singles else None
 
     def times(self, v: Array) -> Array:
         return self.lines @ v
@@ -67,38 +54,50 @@ class ByGram(Subproblem):
         if not compiles(len(self.v)):
             self.let_in()
             return False
-        groups, u = self.groups, np.zeros(self.width)
-        model = Model(self.lines, self.v, self.g, u, groups.starts, groups.lammies)
-        met = (
-            self._by_active_set(model, target) if groups.singles else self._by_sweeps(model, target)
+        if self.factor:
+            return self.active_set(self.factor, target)
+        used = max(int(np.count_nonzero(self.v)), FEW)
+        return self.sweep(POLISH_SOLVES * costs.factoring(used), target)
+
+    def sweep(self, budget: float, target: float) -> bool:
+        """Coordinate descent that costs up to `budget`. Returns whether it met `target`."""
+        used, u = int(np.count_nonzero(self.v)), np.zeros(self.width)
+        each = costs.DENSE_READ * (used * self.lines.shape[1] + len(self.v) * (self.width + 1))
+        penalty, most = (self.groups.starts, self.groups.lammies), 1 + int(budget / each)
+        run, scratch = compiled(_sweeps), np.empty((2, len(self.v)))
+        sweeps, met = run(
+            self.lines, self.v, self.g, u, *penalty, self.metric, scratch, most, target
         )
         if self.width:
             self.g += self.lines @ u
+        self.work += sweeps * each
         return met
 
-    def _by_sweeps(self, model: Model, target: float) -> bool:
-        used = max(int(np.count_nonzero(self.v)), FEW)
-        one_sweep = costs.DENSE_READ * used * len(self.v)
-        most = math.ceil(POLISH_SOLVES * costs.factoring(used) / one_sweep)
-        sweeps, met = compiled(sweep)(model, self.metric, most, target)
-        self.work += sweeps * one_sweep
-        return met
-
-    def _by_active_set(self, model: Model, target: float) -> bool:
-        factor, entries, run = self.factor, self.groups.entries, compiled(active_set)
-        order, count = factor.order(entries), len(factor.entries)
-        for _ in range(MOST_ROUNDS):
-            outcome, count, work = run(model, self.diagonal, factor.R, order, count, target)
-            self.work += costs.DENSE_READ * work
-            if outcome != OUTDATED:
+    def active_set(self, factor: Factor, target: float) -> bool:
+        """Sweeps, which let weights in, by turns with Newton steps, which let them out."""
+        lammies, refinements = self.groups.lammies, 0
+        factor.renumber(self.groups.entries)
+        for _ in range(MOST_TURNS):
+            likely = (self.v != 0) | (np.abs(self.g) > lammies)
+            used = np.count_nonzero(likely)
+            each = costs.DENSE_READ * used * (used + self.width)  # change of the factor
+            if self.sweep(PATIENCE * factor.changes(likely) * each, target):
+                return True
+            on = (self.v != 0) | (lammies == 0)
+            changes = factor.changes(on)
+            if changes > FEW:  # LAPACK is then the quicker
+                kept = np.flatnonzero(on)
+                kept = kept[np.argsort(-np.abs(self.v[kept]) * self.diagonal[kept] ** 0.5)]
+                factor.replace(kept, damped_factor(self.block(kept)))
+            elif changes:
+                factor.follow(on, self.lines, bool(self.width), self.diagonal)
+            move = factor.newton_move(self.v, self.g + np.copysign(lammies, self.v), lammies)
+            changes += np.count_nonzero(on) - factor.count
+            self.work += (min(changes, FEW) + 1) * each
+            refinements += changes == 0
+            if not self.take(move) or refinements > MOST_REFINEMENTS:
                 break
-            kept = np.flatnonzero((self.v != 0) | (model.lammies == 0))
-            kept = kept[np.argsort(-np.abs(self.v[kept]) * self.diagonal[kept] ** 0.5)]
-            count = len(kept)
-            order[:count], factor.R[:count, :count] = kept, damped_factor(self.block(kept))
-            self.work += costs.factoring(count)
-        factor.entries = np.where(order[:count] < 0, -1, entries[order[:count]])
-        return outcome == MET
+        return False
 
     @cached_property
     def metric(self) -> Array:
@@ -234,3 +233,48 @@ def written_out(selection: Selection, curvature: Curvature, root: bool) -> Array
         return matrix
     place = entries.searchsorted(selection.entries)
     return matrix[:, place] if root else matrix[place[:, None], place]
+
+
+@borrowing
+def _sweeps(
+    lines: Array,
+    v: Array,
+    g: Array,
+    u: Array,
+    starts: Array,
+    lammies: Array,
+    metric: Array,
+    scratch: Array,
+    most: int,
+    target: float,
+) -> tuple[int, bool]:
+    """Give each group a proximal step in turn. Returns the sweeps, and whether they met `target`.
+
+    It gives up once the zeros have settled, if its pace would not meet it in `most` sweeps.
+    If u is empty, `lines` is H. Otherwise it is A, and the gradient is g + Au.
+    """
+    aim, L, before, stretch = scratch[0], scratch[1], np.inf, 1.0
+    memory = u if len(u) else g
+    for sweeps in range(1, most + 1):
+        moved, settled = 0.0, True
+        for group in range(len(lammies)):
+            first, last = starts[group], starts[group + 1]
+            for e in range(first, last):
+                L[e] = metric[e] / stretch
+                aim[e] = L[e] * v[e] - g[e] - (row_dot(lines, e, u) if len(u) else 0.0)
+            shrink(aim, L, first, last, lammies[group])
+            for e in range(first, last):
+                change = aim[e] - v[e]
+                if change != 0:
+                    settled &= aim[e] != 0 and v[e] != 0
+                    v[e] = aim[e]
+                    add_row(lines, e, change, memory)
+                    moved += L[e] * change * change
+        if moved <= target * target:
+            return sweeps, True
+        pace, before = moved / before, moved
+        if settled and moved * min(pace, 1.0) ** float(most - sweeps) > target * target:
+            break
+        if pace > SLOW and stretch == 1:
+            stretch, before = OVERSHOOT, np.inf
+    return sweeps, False

@@ -9,6 +9,7 @@ from autoSolver import costs
 from autoSolver.by_columns import ByColumns
 from autoSolver.by_matrix import FEW, ByGram, ByRoot, compiles, written_out
 from autoSolver.by_products import ByProducts
+from autoSolver.factor import Factor
 from autoSolver.gram_cache import GramCache
 from autoSolver.groups import Groups
 from autoSolver.kernels import FastHessian
@@ -73,7 +74,9 @@ class Forms:
 
         if by_root or len(v) <= FEW or prices.direct <= self.sweeps * prices.sweep:
             selection, H = self._written_out(groups, curvature, by_root)
-            inner = ByRoot(groups, v, g, H, self.k) if by_root else ByGram(groups, v, g, H)
+            inner = (
+                ByRoot(groups, v, g, H, self.k) if by_root else ByGram(groups, v, g, H, Factor())
+            )
             inner.minimise(goal._replace(cut=MATRIX_CUT))
             self.work += (prices.root if by_root else prices.matrix) + inner.work
             return Solved(inner.v, selection.scores(inner.v - v, curvature), inner.miss())

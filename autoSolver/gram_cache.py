@@ -4,7 +4,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from autoSolver.by_matrix import FEW, ByGram, ByRows, Factor
+from autoSolver.by_matrix import FEW, ByGram, ByRows
+from autoSolver.factor import Factor
 from autoSolver.groups import Groups
 from descentcore.arrays import Array
 from descentcore.problem import Data

@@ -6,7 +6,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from autoSolver import costs
-from autoSolver.by_matrix import FEW, ByGram, Factor
+from autoSolver.by_matrix import FEW, ByGram
+from autoSolver.factor import Factor
 from autoSolver.groups import Groups
 from autoSolver.kernels import FastHessian
 from autoSolver.search import point_at
@@ -60,6 +61,7 @@ class Quadratic:
         self.rounding = SUMS * EPS * (4 + data.n**0.5)  # of xᵀu, relative to ‖x‖ ‖u‖
         # A column that is constant has only rounding left, perhaps below zero.
         np.fill_diagonal(self.H, np.maximum(self.H.diagonal(), EPS * self.norms**2))
+        self.groups = Groups.of_singles(np.zeros(d))
         self.factor, self.last = Factor(), (np.zeros(d), self.c)
 
     def gradient(self, v: Array) -> Array:
@@ -133,7 +135,8 @@ def tall_lasso_steps(problem: Problem, w: Array) -> Generator[Step, None, tuple[
     if quadratic is None or quadratic.y is not problem.y:
         quadratic = _known[data] = Quadratic(problem)
         passes += costs.in_passes(data, costs.matrix(data, data.d, data.size))
-    v, groups = w[: data.d], Groups.of_singles(np.full(data.d, problem.lammy))
+    v, groups = w[: data.d], quadratic.groups
+    groups.lammies[:] = problem.lammy
     inner = ByGram(groups, v, quadratic.gradient(v), quadratic.H, quadratic.factor)
     if not inner.explore(FINAL_GAP * problem.lammy / (quadratic.norms.max() + TINY)):
         inner.polish(0.0)
