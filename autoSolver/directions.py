@@ -31,6 +31,7 @@ class Goal(NamedTuple):
 
     forcing: float  # how little a solve must be gaining, when the optimum is still far
     is_content: Callable[[Array], Any]  # whether the certificate will be, with this residual
+    f: float  # F: a model that promises more has left the loss behind
     # Decrements below which solving on is worth it:
     last: float = 0.0  # an exact step would be the last
     negligible: float = 0.0  # F is low enough, and only the proof is lacking
@@ -77,7 +78,7 @@ class Directions:
         if rung.is_rough and self.products > STEP and not self.is_constant:
             hessian, share = self._thinned(hessian)
         if share < 1:  # its solution cannot be the last, however exact
-            goal = Goal(goal.forcing, goal.is_content)
+            goal = goal._replace(last=0.0, negligible=0.0)
         limit = self._worth_of_climbing() if is_fresh else max(HEALTHY, self.credit)
         found, is_enough = self._iterate(hessian, g, goal, min(limit, most) / share)
         spent = self.products * share
@@ -105,8 +106,8 @@ class Directions:
             if goal.is_content(found.residual) or found.left <= floor:
                 break
             # Nash and Sofer's test. The residual would mislead, as stiff directions fill it.
-            is_enough = self.products * found.growth <= goal.forcing and not self.is_constant
-            is_enough &= found.decrement >= goal.negligible
+            is_enough = self.products * found.growth <= goal.forcing or found.decrement > goal.f
+            is_enough &= found.decrement >= goal.negligible and not self.is_constant
             if is_enough and (found.decrement > goal.last or self.products >= HEALTHY):
                 break
             if self.products >= limit:

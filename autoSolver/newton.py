@@ -73,9 +73,9 @@ def _goal(problem: Problem, at: Point, decrement: float, aim: float) -> Goal:
     forcing = min(max((decrement / (at.f or 1)) ** 0.25, FORCING[0]), FORCING[1])
     if not problem.lammy:  # a certificate needs a gradient that is only rounding
         noise = per_row(problem.data.noise, at.w) * length(at.slopes) / 2
-        return Goal(forcing, lambda residual: (np.abs(residual) <= noise).all())
+        return Goal(forcing, lambda residual: (np.abs(residual) <= noise).all(), at.f)
     gap, last = aim * at.f, (aim / CONVERGENCE) ** 0.5 * at.f
-    return Goal(forcing, lambda residual: dot(residual, residual) <= problem.lammy * gap, last, gap)
+    return Goal(forcing, lambda residual: dot(residual, residual) <= problem.lammy * gap, at.f, last, gap)
 
 
 def _best_gap(

@@ -171,8 +171,8 @@ def conjugate_steps(times: Operator, g: Array, precondition: Operator) -> Iterat
         guess = precondition(residual)
         previous, size = size, dot(residual, guess)
         yield Iterate(x, residual, abs(size / first) ** 0.5, decrement, gain / (decrement + TINY))
-        direction = guess + size / previous * direction
-        stride = size + (size / previous) ** 2 * stride
+        carried = size / previous
+        direction, stride = guess + carried * direction, size + carried * carried * stride
 
 
 def conjugate_gradient(
