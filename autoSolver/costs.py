@@ -37,6 +37,6 @@ def root(n: int, size: int) -> float:
     return 2 * CALLS + (n + size) * size * (COPY + 4 * size * MULTIPLY_ADD)
 
 
-def in_passes(data: Data, work: float, k: int = 1) -> float:
+def in_passes(data: Data, work: Any, k: int = 1) -> Any:
     """A pass is the scores and the gradient of all the data."""
     return work / (2 * k * reading(data, data.size + data.n) + CALLS)

@@ -1,7 +1,7 @@
 """The lasso on a tall table. XᵀX serves every step, every λ of a path, and the certificate."""
 
-from collections.abc import Generator
-from weakref import WeakKeyDictionary
+from collections.abc import Generator, Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -22,35 +22,39 @@ from descentcore.threads import DENSE_SHARE, slices, summed
 from proxGrad import L1
 
 FIT_PASSES, PATH_PASSES = 60, 1000  # about what a working set costs, in readings of X
+EXACT = Goal(FINAL_GAP, FINAL_GAP)
 SAMPLE = 31  # rows that show each column's usual value
 UNUSUAL = 0.1  # with fewer entries than this share, a sparse product is the faster
 SUMS = 4  # an entry of the gradient adds up this many sums over the rows, each with its rounding
 
 
-def is_tall_lasso(problem: Problem, w: Array) -> bool:
-    """Whether XᵀX pays. Only a path brings the same data twice."""
+def suits_gram(problem: Problem, passes: float) -> bool:
+    """Whether this is a lasso whose XᵀX costs less than reading X so many times."""
     data = problem.data
     if not (isinstance(problem.loss, Squares) and type(problem.weight_penalty) is L1):
         return False
-    if data.d <= FEW or _known.get(data):
-        return True
-    is_path, _known[data] = data in _known, None
-    passes = (PATH_PASSES if is_path else FIT_PASSES) * costs.reading(data, data.size)
-    if data.d > min(data.n, DIRECT_LIMIT) or costs.matrix(data, data.d, data.size) > passes:
+    is_cheap = costs.matrix(data, data.d, data.size) <= passes * costs.reading(data, data.size)
+    return data.d <= FEW or (is_cheap and data.d <= min(data.n, DIRECT_LIMIT))
+
+
+def is_tall_lasso(problem: Problem, w: Array) -> bool:
+    """Whether XᵀX pays for one fit."""
+    if not suits_gram(problem, FIT_PASSES):
         return False
-    if is_path:
+    if problem.data.d <= FEW:
         return True
-    pull = np.abs(data.recall(Data.gradient, point_at(problem, w).slopes))
+    pull = np.abs(problem.data.recall(Data.gradient, point_at(problem, w).slopes))
     return bool(np.count_nonzero(pull > problem.lammy) > FEW)  # or a small working set will do
 
 
 class Quadratic:
-    """The loss at the best bias for weights v: at_zero + cᵀv + ½vᵀHv."""
+    """The loss at the best bias for weights v: at_zero + cᵀv + ½vᵀHv. Rows of V are several v."""
 
     def __init__(self, problem: Problem) -> None:
-        data, d, self.y = problem.data, problem.data.d, problem.y
-        self.mean = problem.loss.best_constant(self.y) if data.bias else 0.0
-        self.at_zero, slopes = problem.loss.evaluate(np.full(data.n, self.mean), self.y)
+        self.data = data = problem.data
+        d, y = data.d, problem.y
+        self.mean = problem.loss.best_constant(y) if data.bias else 0.0
+        self.at_zero, slopes = problem.loss.evaluate(np.full(data.n, self.mean), y)
         gram, self.c, self.means = _moments(data, slopes)
         self.H = gram[:d, :d]
         if data.bias:
@@ -61,32 +65,38 @@ class Quadratic:
         self.rounding = SUMS * EPS * (4 + data.n**0.5)  # of xᵀu, relative to ‖x‖ ‖u‖
         # A column that is constant has only rounding left, perhaps below zero.
         np.fill_diagonal(self.H, np.maximum(self.H.diagonal(), EPS * self.norms**2))
-        self.groups = Groups.of_singles(np.zeros(d))
-        self.factor, self.last = Factor(), (np.zeros(d), self.c)
+        self.passes = 1 + costs.in_passes(data, costs.matrix(data, d, data.size))
 
-    def gradient(self, v: Array) -> Array:
-        """Hv + c. Each λ of a path starts where the last was certified."""
-        if not np.array_equal(self.last[0], v):
-            self.last = v.copy(), self.H @ v + self.c
-        return self.last[1]
+    def inner(self, v: Array) -> ByGram:
+        groups = Groups.of_singles(np.zeros(len(v)))
+        return ByGram(groups, v, self.H @ v + self.c, self.H, Factor())
 
-    def terms(self, v: Array) -> float:
+    def solve(self, inner: ByGram, lammy: float) -> None:
+        inner.groups.lammies[:] = lammy
+        if not inner.explore(FINAL_GAP * lammy / self.longest):
+            inner.minimise(EXACT)
+
+    @cached_property
+    def longest(self) -> float:
+        return float(self.norms.max()) + TINY
+
+    def terms(self, V: Array) -> Array:
         """‖y‖ + Σ_j ‖x_j v_j‖, which the residuals are the difference of."""
-        return (2 * self.at_zero) ** 0.5 + float(self.norms @ np.abs(v))
+        return (2 * self.at_zero) ** 0.5 + np.abs(V) @ self.norms
 
-    def step(self, problem: Problem, v: Array, passes: float) -> Step:
-        """With the duality gap of the scaled residuals, widened by all that rounding may hide."""
-        data, lammy = problem.data, problem.lammy
-        g = self.gradient(v)
-        loss, penalty = self.at_zero + float(v @ (self.c + g)) / 2, problem.weight_penalty.value(v)
-        terms = self.terms(v)
-        longest = float((np.abs(g) + self.rounding * terms * self.norms).max())
-        scale = lammy / max(lammy, longest)
-        gap = (1 - scale) ** 2 * loss + penalty + scale * float(g @ v)
-        w = np.append(v, self.mean - self.means @ v) if data.bias else v
-        raw_terms = float(data.raw_norms @ np.abs(w)) + abs(self.mean) * data.n**0.5
-        gap += 2 * self.rounding * terms**2 + (self.rounding * raw_terms) ** 2
-        return Step(w, loss + penalty, passes, guess=np.inf, gap=gap)
+    def steps(self, V: Array, lammies: Array, passes: Iterable[float]) -> list[Step]:
+        """With the duality gaps of the scaled residuals, widened by all that rounding may hide."""
+        data, G, terms = self.data, V @ self.H + self.c, self.terms(V)
+        slope, penalty = (G * V).sum(axis=1), lammies * np.abs(V).sum(axis=1)
+        loss = self.at_zero + (V @ self.c + slope) / 2
+        longest = (np.abs(G) + (self.rounding * terms)[:, None] * self.norms).max(axis=1)
+        scale = lammies / np.maximum(lammies, longest)
+        gaps = (1 - scale) ** 2 * loss + penalty + scale * slope
+        W = np.concatenate([V, self.mean - V @ self.means[:, None]], axis=1) if data.bias else V
+        raw_terms = np.abs(W) @ data.raw_norms + abs(self.mean) * data.n**0.5
+        gaps += 2 * self.rounding * terms**2 + (self.rounding * raw_terms) ** 2
+        figures = zip(W, (loss + penalty).tolist(), passes, gaps.tolist(), strict=True)
+        return [Step(w, f, spent, guess=np.inf, gap=gap) for w, f, spent, gap in figures]
 
 
 def _moments(data: Data, slopes: Array) -> tuple[Array, Array, Array]:
@@ -125,28 +135,32 @@ def _unusual_moments(X: Array, usual: Array, slopes: Array) -> Array:
     return sums
 
 
-_known: "WeakKeyDictionary[Data, Quadratic | None]" = WeakKeyDictionary()
-
-
 def tall_lasso_steps(problem: Problem, w: Array) -> Generator[Step, None, tuple[Array, float]]:
     """Returns the weights and the passes, for a working set to finish if rounding demands it."""
-    data, passes = problem.data, 1.0
-    quadratic = _known.get(data)
-    if quadratic is None or quadratic.y is not problem.y:
-        quadratic = _known[data] = Quadratic(problem)
-        passes += costs.in_passes(data, costs.matrix(data, data.d, data.size))
-    v, groups = w[: data.d], quadratic.groups
-    groups.lammies[:] = problem.lammy
-    inner = ByGram(groups, v, quadratic.gradient(v), quadratic.H, quadratic.factor)
-    if not inner.explore(FINAL_GAP * problem.lammy / (quadratic.norms.max() + TINY)):
-        inner.polish(0.0)
-    yield quadratic.step(problem, inner.v, passes)  # on a path, one round is mostly enough
-    goal = Goal(FINAL_GAP, FINAL_GAP)
-    inner.minimise(goal)
-    yield quadratic.step(problem, inner.v, passes + costs.in_passes(data, inner.work))
+    quadratic = Quadratic(problem)
+    inner = quadratic.inner(w[: problem.data.d])
+
+    def step() -> Step:
+        passes = quadratic.passes + costs.in_passes(problem.data, inner.work)
+        return quadratic.steps(inner.v[None], np.array([problem.lammy]), [passes])[0]
+
+    quadratic.solve(inner, problem.lammy)
+    yield step()
     noise = quadratic.rounding * quadratic.terms(inner.v) * quadratic.norms
-    inner.g -= groups.inwards(inner.v, noise)
-    inner.minimise(goal)
-    step = quadratic.step(problem, inner.v, passes + costs.in_passes(data, inner.work))
-    yield step
-    return step.w, step.passes
+    inner.g -= inner.groups.inwards(inner.v, noise)
+    inner.minimise(EXACT)
+    last = step()
+    yield last
+    return last.w, last.passes
+
+
+def tall_lasso_path(problem: Problem, lammies: Array) -> list[Step]:
+    """A step for each λ, most of which are proved optimal."""
+    quadratic, V = Quadratic(problem), np.empty((len(lammies), problem.data.d))
+    inner, work = quadratic.inner(np.zeros(problem.data.d)), np.empty(len(lammies))
+    for i, lammy in enumerate(lammies.tolist()):
+        quadratic.solve(inner, lammy)
+        V[i], work[i], inner.work = inner.v, inner.work, 0.0
+    passes = costs.in_passes(problem.data, work)
+    passes[:1] += quadratic.passes
+    return quadratic.steps(V, lammies, passes.tolist())

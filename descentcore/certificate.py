@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from descentcore.arrays import EPS
-from descentcore.driver import Reading, Result, Step, drive
+from descentcore.driver import Reading, Result, Step, Trace, drive
 from descentcore.duality import Primal, certify, dual_value
 from descentcore.losses import Squares
 from descentcore.problem import Problem
@@ -35,7 +35,7 @@ def _solve(problem: Problem, steps: Iterator[Step], tol: float, max_passes: floa
 
     def judge(step: Step, is_last: bool) -> Reading | None:
         nonlocal due, known
-        if step.gap is not None and step.f is not None and step.gap <= tol * step.f:
+        if step.f is not None and is_proved(step, tol):
             return Reading(step.f, True, step.gap)
         if step.guess is None:
             is_ripe = step.passes >= due
@@ -64,6 +64,17 @@ def _solve(problem: Problem, steps: Iterator[Step], tol: float, max_passes: floa
         elif separable is None and result.converged:
             result.outcome = "stalled"
     return result
+
+
+def is_proved(step: Step, tol: float) -> bool:
+    """Whether the method's own bound is certificate enough."""
+    return step.gap is not None and step.f is not None and step.gap <= tol * step.f
+
+
+def proved_result(step: Step, seconds: float) -> Result:
+    assert step.f is not None
+    trace = Trace([step.passes], [step.f], [seconds])
+    return Result(step.w, step.f, step.gap, "converged", step.passes, trace)
 
 
 def explain(result: Result) -> str:

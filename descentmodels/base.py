@@ -3,19 +3,22 @@
 import warnings
 from collections.abc import Iterable
 from copy import copy
+from itertools import zip_longest
+from time import perf_counter
 from typing import Any, TypeVar
 
 import numpy as np
 
 from descentcore import checks
 from descentcore.arrays import Array, FunObj
-from descentcore.certificate import ConvergenceWarning, explain, solve
+from descentcore.certificate import ConvergenceWarning, explain, is_proved, proved_result, solve
 from descentcore.checks import InputError
-from descentcore.driver import Result
+from descentcore.driver import Result, Step
 from descentcore.estimator import Estimator
 from descentcore.losses import Loss
 from descentcore.penalties import L2, NO_PENALTY, Penalty
 from descentcore.problem import Data, Problem
+from descentcore.threads import one_blas_thread
 from descentmodels.solvers import SOLVERS, find_solver
 from descentmodels.wiring import BUDGET, Wiring, declare_standard, has_own_objective
 from findMin import findMin
@@ -91,11 +94,16 @@ class LinearModel(Estimator):
         elif lammies is None:
             top = model._lammy_max(problem, classes) or 1.0
             lammies = top * np.geomspace(*L1_PATH, PATH_LENGTH)
-        models, w = [], problem.zeros()
-        for lammy in lammies:
-            model = copy(self).set_params(lammy=checks.check_number("lammy", lammy))
-            problem = model._penalise(problem.data, problem.y, problem.loss)
-            models.append(model._solve(problem, classes, w, X))
+        models = [copy(self).set_params(lammy=checks.check_number("lammy", v)) for v in lammies]
+        w, (tol, _), started = problem.zeros(), self._tol_and_seed(), perf_counter()
+        steps = self._together(problem, models)
+        seconds = perf_counter() - started
+        for model, step in zip_longest(models, steps):
+            if step and is_proved(step, tol):
+                model._keep(proved_result(step, seconds / len(steps)), classes, X)
+            else:
+                posed = model._penalise(problem.data, problem.y, problem.loss)
+                model._solve(posed, classes, step.w if step else w, X)
             w = model.result.w
         return models
 
@@ -164,8 +172,7 @@ class LinearModel(Estimator):
         raise InputError(f"w has shape {w.shape} but this data needs {problem.shape}.")
 
     def _solve(self: Model, problem: Problem, classes: Array | None, w: Array, X: Any) -> Model:
-        tol = checks.check_number("tol", self.tol)
-        seed = None if self.seed is None else checks.check_count("seed", self.seed, least=0)
+        tol, seed = self._tol_and_seed()
         if self._is_wired(problem):
             budget = self._budget(BUDGET)
             vars(self).pop("result", None)  # funObj reads `classes`, so the old fit ends here
@@ -176,13 +183,30 @@ class LinearModel(Estimator):
             steps = solver.steps(problem, w, np.random.default_rng(seed))
             result = solve(problem, steps, tol, self._budget(solver.budget))
             why = "" if result.converged else explain(result)
-        d = problem.data.d
-        self.result, self.classes, self._names = result, classes, checks.column_names(X)
-        self.w = result.w[:d]
-        self.b = result.w[d] if self.bias else np.zeros(problem.shape[1:])[()]
+        self._keep(result, classes, X)
         if why:
             warnings.warn(f"{self!r} {why}", ConvergenceWarning, stacklevel=3)
         return self
+
+    def _keep(self, result: Result, classes: Array | None, X: Any) -> None:
+        self.result, self.classes, self._names = result, classes, checks.column_names(X)
+        self.w = result.w[:-1] if self.bias else result.w
+        self.b = result.w[-1] if self.bias else np.zeros(result.w.shape[1:])[()]
+
+    def _together(self, problem: Problem, models: list["LinearModel"]) -> list[Step]:
+        """A step for each model of a path, if the solver can find them all at once."""
+        if self.maxPasses is not None or self._is_wired(problem):
+            return []
+        path = find_solver(self.solver, problem).path
+        lammies = np.array([model.penalty(model.lammy, problem.shape).lammy for model in models])
+        if not (path and lammies.all()):
+            return []
+        with one_blas_thread(problem.data.size), np.errstate(all="ignore"):
+            return path(problem, lammies)
+
+    def _tol_and_seed(self) -> tuple[float, int | None]:
+        tol = checks.check_number("tol", self.tol)
+        return tol, None if self.seed is None else checks.check_count("seed", self.seed, least=0)
 
     def _budget(self, usual: int) -> int:
         return checks.check_count("maxPasses", usual if self.maxPasses is None else self.maxPasses)

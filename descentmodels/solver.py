@@ -24,6 +24,7 @@ class Solver(NamedTuple):
     label: str = ""  # in a sentence or a legend
     colour: str = ""
     marker: str = ""
+    path: Callable[..., list[Step]] | None = None  # path(problem, lammies): a step for each, or []
 
     def cannot_handle(self, problem: Problem) -> str | None:
         if self.needs_smooth and not problem.is_smooth:

@@ -32,6 +32,12 @@ def _auto(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step
     return auto_steps(problem, w, rng)
 
 
+def _auto_path(problem: Problem, lammies: Array) -> list[Step]:
+    from autoSolver import auto_path
+
+    return auto_path(problem, lammies)
+
+
 def _searched(problem: Problem, w: Array, _: object) -> Iterator[Step]:
     return findMin.gradient_steps(problem.funObj, w)
 
@@ -151,7 +157,7 @@ NEIGHBOURS = [
 if HAS_SOLUTION:  # the rest would give a hole away
     _NOTES = [
         _row("auto",     "auto",                           "#000000", "*",
-               _auto, 200_000, {}),
+               _auto, 200_000, {"path": _auto_path}),
         _row("proxGrad", "proximal gradient",              "#EE7733", "p",
                _proximal, 20_000, {}),
         *_NOTES,
