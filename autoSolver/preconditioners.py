@@ -9,9 +9,10 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import strtri
 
 from autoSolver.kernels import FastHessian
-from descentcore.algebra import Operator, damped_solver
+from descentcore.algebra import Operator, damped_factor, damped_solver
 from descentcore.arrays import Array, per_row
 from descentcore.hessian import direct_limit, with_head
 from descentcore.losses import Curvature
@@ -22,7 +23,7 @@ DENSE_READ, SPARSE_READ = 20, 60  # one stored entry of X or of a factor, in a p
 DENSE_CLASS, SPARSE_CLASS = 2, 25  # and more for each class
 ELEMENTWISE = 100  # one score or weight, or one entry that is scaled and copied
 APPLICATIONS = 5  # how often a preconditioner is applied, at the least
-INVERTING = 4  # flops for each size³: far slower than a product
+INVERTING = 2  # flops for each size³: far slower than a product
 BY_QR, BY_SVD = 10, 30  # flops for each size² of a row, and for each size³
 HEADS = 32, 128, 512, 2048  # how many of the fullest columns may get a matrix
 SAMPLE = 2000  # rows that stand for all, or if that is more,
@@ -142,16 +143,12 @@ def _by_feature(hessian: FastHessian, rows: int, rng: np.random.Generator) -> Op
     """One matrix for all classes, inverted as it meets many columns at once."""
     shared = Curvature(hessian.curvature.diagonal.mean(axis=1))
     H = _sample(FastHessian(hessian.data, shared, hessian.ridge), rows, rng).matrix()
-    H.flat[:: len(H) + 1] += ROUGH_DAMPING * H.diagonal() + (H.diagonal() == 0)
-    used, scale = np.count_nonzero(H, axis=1) > 1, 1 / np.sqrt(H.diagonal())[:, None]
-    inverse = np.linalg.inv((H * scale * scale.T)[used][:, used]).astype(np.float32)
-
-    def precondition(r: Array) -> Array:
-        x = r * scale
-        x[used] = inverse @ x[used].astype(np.float32)
-        return x * scale
-
-    return precondition
+    scale = 1 / np.sqrt(H.diagonal() + (H.diagonal() == 0))[:, None]
+    H *= scale * scale.T
+    H.flat[:: len(H) + 1] = 1
+    half = strtri(damped_factor(H, ROUGH_DAMPING).astype(np.float32), overwrite_c=True)[0]
+    inverse = Data(half @ half.T, bias=False)
+    return lambda r: inverse.scores((r * scale).astype(np.float32)) * scale
 
 
 def _by_sample(hessian: FastHessian, rows: int, rng: np.random.Generator) -> Operator:

@@ -1,6 +1,5 @@
 """The line search of both Newton methods. It works on the scores, so backtracking reads X once."""
 
-from functools import cache
 from typing import NamedTuple
 
 from descentcore.arrays import EPS, Array, length
@@ -38,13 +37,11 @@ def search(
     `change`, the new scores are computed afresh: less exact, but the certificate can reuse them.
     """
 
-    @cache
-    def exact_change() -> Array:
-        # A difference of scores would hold their rounding, which long steps multiply.
-        return problem.data.scores(step) if change is None else change
-
     def moved(t: float) -> Point:
-        return point_at(problem, at.w + t * step, at.z + t * exact_change())
+        nonlocal change
+        if change is None:  # a difference of scores would hold their rounding, which t multiplies
+            change = problem.data.scores(step)
+        return point_at(problem, at.w + t * step, at.z + t * change)
 
     t, new = 1.0, point_at(problem, at.w + step) if change is None else moved(1.0)
     while not new.f - at.f <= ARMIJO * t * predicted + F_ROUNDING * at.f:

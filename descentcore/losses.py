@@ -24,7 +24,7 @@ class Curvature(NamedTuple):
         if self.P is None:
             return self.diagonal * u
         # Measuring from the example's own class keeps the digits when its p is nearly 1.
-        u = u - u[np.arange(len(u)), self.y][:, None]
+        u = u - u.ravel("F")[_own(self.y)][:, None]
         u -= np.einsum("ic,ic->i", self.P, u)[:, None]
         u *= self.P
         return u if self.weights is None else u * self.weights[:, None]
@@ -121,15 +121,15 @@ class Softmax(NamedTuple):
 
     def evaluate(self, z: Array, y: Array) -> tuple[float, Array]:
         # Leaving the own class out of the sum keeps the digits of a loss near zero.
-        own = np.arange(len(y)), y
-        top = z.max(axis=1)
-        lead = z[own] - top
-        slopes = z - top[:, None]
-        np.exp(slopes, out=slopes)
-        slopes[own] = 0
+        top, own = z.max(axis=1), _own(y)
+        slopes = np.subtract(z, top[:, None], order="F")
+        flat = slopes.ravel("F")
+        lead = flat[own]
+        np.exp(flat, out=flat)
+        mine, flat[own] = flat[own], 0
         others = slopes.sum(axis=1)
-        slopes[own] = -others
-        slopes /= (others + np.exp(lead))[:, None]
+        flat[own] = -others
+        slopes /= (others + mine)[:, None]
         return float(np.sum(np.log1p(others + np.expm1(lead)) - lead)), slopes
 
     def at_zero(self, y: Array) -> float:
@@ -140,24 +140,22 @@ class Softmax(NamedTuple):
         return logs - logs.mean()
 
     def second_derivative(self, slopes: Array, y: Array) -> Curvature:
-        P = slopes.copy(order="K")
-        P[np.arange(len(y)), y] += 1
-        size = np.abs(slopes)
+        P, size = slopes.copy(order="F"), np.abs(slopes)
+        P.ravel("F")[_own(y)] += 1
         return Curvature(size * (1 - size), P, y)
 
     def feasible(self, theta: Array, y: Array) -> Array:
-        own, theta = (np.arange(len(y)), y), np.maximum(theta, 0)
-        theta[own] = 0
+        own, theta = _own(y), np.maximum(theta, 0, order="F")
+        theta.ravel("F")[own] = 0
         wrong = theta.sum(axis=1)
-        theta[own] = -wrong
+        theta.ravel("F")[own] = -wrong
         return theta / np.maximum(wrong, 1)[:, None]
 
     def gap(self, z: Array, y: Array, value: float, theta: Array) -> float:
-        own = np.arange(len(y)), y
-        others = theta.copy(order="K")
-        others[own] = 0
+        own, others = _own(y), theta.copy(order="F")
+        others.ravel("F")[own] = 0
         entropy = _negative_entropy(others, others.sum(axis=1))
-        return value + entropy - float(np.sum(others * (z - z[own][:, None])))
+        return value + entropy - float(np.sum(others * (z - z.ravel("F")[own][:, None])))
 
 
 Loss: TypeAlias = Squares | Logistic | Softmax
@@ -172,6 +170,11 @@ def softmax(z: Array) -> Array:
 def likeliest(z: Array) -> Array:
     """Each example's predicted class, counting from 0, from one score or from one per class."""
     return z.argmax(axis=1) if z.ndim == 2 else (z > 0).astype(int)
+
+
+def _own(y: Array) -> Array:
+    """Each example's own class, in scores flattened by column: much faster than two indices."""
+    return np.arange(len(y)) + len(y) * y.astype(np.intp, copy=False)
 
 
 def _negative_entropy(others: Array, wrong: Array) -> float:

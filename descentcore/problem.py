@@ -25,6 +25,7 @@ from descentcore.threads import DENSE_SHARE, in_parallel, slices, summed
 
 BLOCK = 1 << 18  # entries handled at once: X is never copied whole, and the copy stays in cache
 GRAM_WIDTH = 10  # a Gram matrix takes one more product's time for each so many columns
+SMALL_PRODUCT = 10**6  # multiply-adds that OpenBLAS does without packing, in half the time
 SINGLE_RANGE = 1e15  # well under the root of the largest float32
 FAR = 0.99  # a column is centred if its mean makes up this share of its squared length
 
@@ -32,6 +33,33 @@ FAR = 0.99  # a column is centred if its mean makes up this share of its squared
 def gram_shares(n: int, width: int) -> list[slice]:
     """The rows for each thread of a Gram matrix. A thread's matrix never outweighs its rows."""
     return slices(n, min(n / width, n * width * (1 + width / GRAM_WIDTH) / DENSE_SHARE))
+
+
+def _stacked(X: Array, v: Array) -> Array | None:
+    """Most rows of X as a stack of blocks whose products with v are small, if that pays."""
+    if v.ndim == 1 or not X.flags.c_contiguous:
+        return None
+    height = SMALL_PRODUCT // (X.shape[1] * v.shape[1])
+    pays = len(X) > height >= 4 * v.shape[1]  # or the blocks' gradients would outweigh X
+    return X[: len(X) // height * height].reshape(-1, height, X.shape[1]) if pays else None
+
+
+def _times(X: Array, w: Array, out: Array) -> None:
+    """Xw, for dense X."""
+    if (stack := _stacked(X, w)) is not None:
+        done = stack.size // X.shape[1]
+        out[:done] = (stack @ np.ascontiguousarray(w)).reshape(done, -1)
+        X, out = X[done:], out[done:]
+    np.matmul(w.T, X.T, out=out.T)
+
+
+def _crossed(X: Array, u: Array) -> Array:
+    """Xᵀu, for dense X. matmul keeps the GIL if its result is short; dot copies what is strided."""
+    if (stack := _stacked(X, u)) is None:
+        return np.dot(u, X) if u.ndim == 1 and X.flags.c_contiguous else (u.T @ X).T
+    done = stack.size // X.shape[1]
+    parts = u[:done].reshape(*stack.shape[:2], -1).transpose(0, 2, 1) @ stack
+    return (parts.sum(axis=0) + u[done:].T @ X[done:]).T
 
 
 class Data:
@@ -55,8 +83,7 @@ class Data:
             z = np.asfortranarray(product(self.X, weights))
         else:
             z = np.empty((self.n, *w.shape[1:]), np.result_type(w, self.X), order="F")
-            shares, times = self._shares(w.ndim), self._times(w)
-            in_parallel(lambda rows: times(weights.T, self.X[rows].T, out=z[rows].T), shares)
+            in_parallel(lambda rows: _times(self.X[rows], weights, z[rows]), self._shares(w.ndim))
         if self.bias:
             z += w[-1]
         return z
@@ -73,8 +100,7 @@ class Data:
         if self.is_sparse:
             g = product(self.transposed, slopes)
         else:
-            shares, times = self._shares(slopes.ndim), self._times(slopes)
-            g = summed(lambda rows: times(slopes[rows].T, self.X[rows]), shares).T
+            g = summed(lambda rows: _crossed(self.X[rows], slopes[rows]), self._shares(slopes.ndim))
         if self.bias:
             return np.concatenate([g, slopes.sum(axis=0, keepdims=True)])
         return np.ascontiguousarray(g)
@@ -82,10 +108,6 @@ class Data:
     def _shares(self, ndim: int = 1) -> list[slice]:
         """The rows for each thread of a dense product. BLAS takes twice as long with a matrix."""
         return slices(self.n, ndim * self.size / DENSE_SHARE)
-
-    def _times(self, v: Array) -> Callable[..., Array]:
-        """matmul keeps the GIL if its result is short. dot does not, but copies what is strided."""
-        return np.dot if v.ndim == 1 and self.X.flags.c_contiguous else np.matmul
 
     def recall(self, method: Callable[["Data", Array], Array], v: Array) -> Array:
         """`Data.scores` or `Data.gradient` of v, not recomputed if it was the last v asked for.
