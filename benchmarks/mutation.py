@@ -1,44 +1,59 @@
-"""Do wrong answers pass? python benchmarks/mutation.py [MUTANTS OF EACH ANSWER] [WORD ...].
+"""Do wrong answers pass? It grades single edits of the right answers, and lists those that keep
+their marks although the battery of tests/mutants.py finds that they break their docstring.
 
-It grades single edits of the right answers, and lists those that keep their marks although the
-battery of tests/mutants.py finds that they break their docstring. WORDs choose functions.
+Armijo's own search fails a few of the battery's problems, so mutants that fail no other are
+counted apart.
 """
 
 import ast
 import difflib
 import random
 import sys
+from argparse import ArgumentParser
+from collections import Counter
 
 from timing import ROOT
 
 sys.path.insert(0, str(ROOT / "tests"))
-from mutants import breaks, mutants, survives
-from submissions import RELEASED, own_answers, read_answers
+from mutants import TRIALS, breaks, mutants, survives
+from submissions import DATA, RELEASED, own_answers, read_answers
 
 from descentlab.grading import marking
 
 
 def main() -> None:
-    most, words = int(sys.argv[1]) if sys.argv[1:] else 100, sys.argv[2:] or [""]
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("most", nargs="?", type=int, default=100, help="mutants of each answer")
+    parser.add_argument("words", nargs="*", default=[""], help="only functions with one of these")
+    parser.add_argument("--sample", type=int, default=0, help="the seed that picks the mutants")
+    parser.add_argument("--answers", default=DATA / "answers.jsonl")
+    args = parser.parse_args()
     marking.explain = lambda *_: ("", {})  # only the marks matter here
-    rights = [*own_answers(RELEASED), *(answer for answer in read_answers() if answer["right"])]
-    graded = kept = missed = 0
-    for right in (r for r in rights if any(word in r["function"] for word in words)):
+    fair = {
+        answer["function"]: [trial for trial in TRIALS if not breaks(answer, answer, [trial])]
+        for answer in read_answers()
+        if answer["id"] == f"{answer['function']}-armijo"
+    }
+    rights = [*own_answers(RELEASED), *(a for a in read_answers(args.answers) if a["right"])]
+    counts = Counter()
+    for right in (r for r in rights if any(word in r["function"] for word in args.words)):
         if breaks(right, right):
             print(f"Left out, since the battery fails it as it stands: {right['id']}")
             continue
-        sources = mutants(right["source"])
-        for source in random.Random(0).sample(sources, min(most, len(sources))):
-            mutant, graded = right | {"source": source}, graded + 1
-            if survives(mutant):
-                kept += 1
-                if breaks(mutant, right):
-                    missed += 1
-                    changes = difflib.ndiff(
-                        ast.unparse(ast.parse(right["source"])).splitlines(), source.splitlines()
-                    )
-                    print(right["id"], *(line for line in changes if line[0] in "+-"), flush=True)
-    print(f"{graded:,} mutants; {kept:,} keep their marks, and {missed} of those are wrong.")
+        sources, lines = mutants(right["source"]), ast.unparse(ast.parse(right["source"]))
+        for source in random.Random(args.sample).sample(sources, min(args.most, len(sources))):
+            mutant = right | {"source": source}
+            if not survives(mutant):
+                counts["lose their marks"] += 1
+            elif not breaks(mutant, right):
+                counts["keep them and are right"] += 1
+            elif not breaks(mutant, right, fair.get(right["function"], TRIALS)):
+                counts["keep them and fail only where Armijo's search does"] += 1
+            else:
+                counts["keep them and are wrong"] += 1
+                changes = difflib.ndiff(lines.splitlines(), source.splitlines())
+                print(right["id"], *(line for line in changes if line[0] in "+-"), flush=True)
+    print(f"{counts.total():,} mutants:", "; ".join(f"{n:,} {what}" for what, n in counts.items()))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from submissions import SOLUTION, grader_for, with_answer
 
 from descentcore.losses import Logistic, Squares
 
+TRIALS = range(60)
 SWAPS = {
     ast.Add: [ast.Sub, ast.Mult],
     ast.Sub: [ast.Add],
@@ -109,13 +110,13 @@ def cpu_limit(seconds):
         signal.signal(signal.SIGVTALRM, before)
 
 
-def breaks(mutant, right, trials=60):
+def breaks(mutant, right, trials=TRIALS):
     """Whether the mutant breaks its docstring on any of many random inputs."""
     name = mutant["function"].split(".")[-1]
     try:
         spaces = defined(mutant), defined(right)
         with cpu_limit(5), np.errstate(all="ignore"), redirect_stdout(None):
-            for trial in range(trials):
+            for trial in trials:
                 rng = np.random.default_rng(trial)
                 if name in JUDGES:
                     if not JUDGES[name](spaces[0][name], rng, trial):

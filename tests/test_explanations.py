@@ -28,39 +28,18 @@ GROUP_STEP = "groupSoftThreshold(v, lammy * alpha, groups=groups)"
 OWN_STEP = "1 - alpha * lammy / (lengths(v"
 # student, check, mistake, right text, wrong text
 PLANTED = [
-    ("plain", "2.1.1.1", "lipschitz-no-lambda", "axis=0) + lammy", "axis=0)"),
-    ("plain", "2.1.1.1", "step-full-lipschitz", "np.sum(X * X, axis=0)", "np.linalg.norm(X, 2) ** 2"),
     ("plain", "2.1.1.2", "recomputes-Xw", CACHE, "        Xw[:] = X @ w\n"),
     ("plain", "2.1.1.2", "recomputes-Xw", "slope(Xw, y)", "slope(X @ w, y)"),
-    ("plain", "2.1.1.2", "recomputes-Xw", CACHE, "        Xw = X @ w\n"),
     ("plain", "2.1.1.2", "recomputes-Xw", "X[:, j] @ residual", "(X.T @ residual)[j]"),
-    ("plain", "2.1.1.2", "cache-not-updated", CACHE, ""),
-    ("unusual", "2.1.1.2", "cache-not-updated", "Xw[:] = Xw +", "Xw = Xw +"),
-    ("plain", "2.1.1.2", "cache-wrong-sign", "Xw += change", "Xw -= change"),
-    ("unusual", "2.1.1.2", "cache-wrong-sign", "(w[j] - old)", "(old - w[j])"),
-    ("plain", "2.1.1.2", "penalty-not-in-gradient", " + lammy[j] * w[j]", ""),
-    (
-        "unusual",
-        "2.1.1.2",
-        "step-full-lipschitz",
-        "columns = np.array(X.T)",
-        "columns, steps = X.T, 1 / (np.linalg.eigvalsh(X @ X.T)[-1] / 4 + lammy)",
-    ),
     ("plain", "2.1.2.1", "sample-one-based", "size, p=p)", "size, p=p) + 1"),
     ("unusual", "2.1.2.1", "sample-one-based", "range(len(p))", "range(1, len(p) + 1)"),
     ("plain", "2.1.2.1", "sample-ignores-p", "size, p=p)", "size)"),
     ("plain", "2.1.2.2", "step-lc", "1.0 / L", "1 / L.max()"),
     ("plain", "2.1.3.1", "step-lc", "L**-1.0", "np.ones(L.size) / max(L)"),
     ("plain", "2.1.3.1", "wrong-probabilities", "np.ones(L.size) / L.size", "L / L.sum()"),
-    ("plain", "2.1.4.1", "largest-signed", "return np.abs(g).argmax()", "return g.argmax()"),
-    ("unusual", "2.1.4.1", "last-on-tie", '-(g**2), kind="stable")[0]', 'g**2, kind="stable")[-1]'),
-    ("plain", "2.2.1.1", "norm-not-squared", "norm(w) ** 2", "norm(w)"),
     ("plain", "2.2.1.1", "spectral-norm", "norm(w) ** 2", "norm(w, 2) ** 2"),
-    ("plain", "2.2.1.1", "penalty-not-in-gradient", "g + self.lammy * w", "g"),
     ("unusual", "2.2.1.1", "half-missing", "(w.T @ w) / 2", "(w.T @ w)"),
     ("plain", "2.2.1.1", "half-missing", L2, "self.lammy * np.sum(w**2), g + 2 * self.lammy * w"),
-    ("plain", "2.2.2.1", "sign-lost", "np.sign(w) * np.maximum", "np.maximum"),
-    ("plain", "2.2.2.1", "zero-group", "np.sign(w) * np.maximum", "w / abs(w) * np.maximum"),
     ("plain", "2.2.2.2", "threshold-no-alpha", "(v, alpha * lammy)", "(v, lammy)"),
     ("unusual", "2.2.2.2", "threshold-no-alpha", "(x, alpha * lammy)", "(x, lammy)"),
     ("plain", "2.2.2.2", "threshold-no-lambda", "(v, alpha * lammy)", "(v, alpha)"),
@@ -69,11 +48,6 @@ PLANTED = [
     ("plain", "2.2.2.2", "penalty-twice", "lambda w: lammy *", "lambda w: 2 * lammy *"),
     ("unusual", "2.2.2.2", "penalty-twice", "ahead - alpha *", "ahead - alpha * lammy * np.sign(ahead) - alpha *"),
     ("unusual", "2.2.2.2", "penalty-not-in-objective", " + lammy * np.abs(w).sum()]", "]"),
-    ("plain", "2.2.3.1", "zero-group", "if size > 0:", "if True:"),
-    ("plain", "2.2.3.1", "zero-group", "if size > 0:", "if 1 / float(size):"),
-    ("plain", "2.2.3.1", "elementwise-threshold", "return new\n", "return softThreshold(w, threshold)\n"),
-    ("unusual", "2.2.3.1", "groups-are-columns", "lengths(w, groups) +", "np.linalg.norm(w, axis=0) +"),
-    ("unusual", "2.2.3.1", "labels-ignored", "lengths(w, groups) +", "np.linalg.norm(w, axis=1)[:, None] +"),
     ("plain", "2.2.3.2", "threshold-no-alpha", "lammy * alpha, groups", "lammy, groups"),
     ("unusual", "2.2.3.2", "threshold-no-alpha", OWN_STEP, "1 - lammy / (lengths(v"),
     ("unusual", "2.2.3.2", "threshold-no-lambda", OWN_STEP, "1 - alpha / (lengths(v"),
@@ -85,27 +59,12 @@ PLANTED = [
     ("plain", "2.2.3.3", "groups-are-columns", "np.arange(d)[:, None], (1, k)", "np.arange(k), (d, 1)"),
     ("plain", "2.3.1.1", "lambda-not-over-n", "lammy / len(y) * w", "lammy * w"),
     ("unusual", "2.3.1.1", "not-in-place", "w[:] = w - steps", "w = w - steps"),
-    ("plain", "2.3.2.1", "average-fed-back", "(w - average) / t", "(w - average) / t; w[:] = average"),
-    ("plain", "2.3.2.1", "average-not-normalised", "(w - average) / t", "w"),
-    ("unusual", "2.3.2.1", "average-not-normalised", "average + w) / t", "average + w)"),
-    ("plain", "2.3.3.1", "delta-outside-root", "np.sqrt(squares + delta)", "(np.sqrt(squares) + delta)"),
-    ("plain", "2.3.3.1", "no-accumulation", "squares += g**2", "squares[:] = g**2"),
-    ("unusual", "2.3.3.1", "no-accumulation", "squares[:] = squares", "squares = squares"),
-    ("plain", "2.3.3.1", "squares-lag", "squares + delta", "squares - g**2 + delta"),
     ("plain", "2.3.3.1", "lambda-not-over-n", "lammy * w / len(X)", "lammy * w"),
     ("plain", "2.3.4.1", "lambda-not-over-n", SAG_STEP, "total / len(y) + lammy * w"),
-    ("plain", "2.3.4.1", "sag-memory-cleared", "total = memory", "total = sag_memory(X, w)"),
-    ("unusual", "2.3.4.1", "sag-memory-cleared", "memory, order, alpha, loss, lammy):", "_, order, alpha, loss, lammy):\n    memory = sag_memory(X, w)"),
     ("plain", "2.3.4.1", "sag-divides-by-seen", "total / len(y)", "total / np.count_nonzero(slopes)"),
     ("plain", "2.3.4.1", "sag-divides-by-seen", SAG_STEP, "(total + lammy * w) / sum(slopes != 0)"),
     ("unusual", "2.3.4.1", "sag-divides-by-seen", "alpha / len(X)", 'alpha / memory["gradients"].any(1).sum()'),
-    ("plain", "2.3.4.2", "sag-columns", "X**2, axis=1", "X**2, axis=0"),
-    ("unusual", "2.3.4.2", "sag-columns", "for x in X)", "for x in X.T)"),
-    ("plain", "3.2.1", "largest-signed", "index(np.abs(g).argmax()", "index(g.argmax()"),
-    ("plain", "3.2.1", "wrong-dual-norm", "p[j] = -g[j]", "p[j] = -np.sign(g[j]) * np.abs(g).sum()"),
-    ("plain", "3.3.1", "wrong-dual-norm", "np.sum(np.abs(g))", "np.max(np.abs(g))"),
-    ("unusual", "3.3.1", "wrong-dual-norm", "g.ravel(), 1", "g.ravel()"),
-    ("unusual", "3.3.1", "sign-of-zero", "(g > 0)", "(g >= 0)"),
+    ("plain", "3.3.1", "wrong-dual-norm", "np.sum(np.abs(g)) * np.sign(g)", "g"),
 ]  # fmt: skip
 
 
@@ -144,6 +103,11 @@ def graded(name):
         ("sgd-column", 3, "should not be there"),  # though it raises on the next line
         ("fo-no-self", 2, "NameError"),
         ("r-sagstep-columns-whole-lambda", 2, "further slip"),
+        ("lip-sum-squared", 2, "brackets"),  # though the sum is on the line before
+        ("lip-row-for-column", 3, "index"),  # twice on one line
+        ("sss-largest-entry", 2, "an operation"),
+        ("lr-alias", 1, "a copy"),  # though a sign would mend it too
+        ("cp-leaves-early", 4, "should not be there"),
     ],
 )
 def test_the_line_and_the_kind_of_slip_are_named(name, offset, words):
@@ -156,6 +120,11 @@ def test_the_line_and_the_kind_of_slip_are_named(name, offset, words):
     ("name", "relation", "words"),
     [
         ("sgd-over-n", "factor", "1/4 times the right one"),
+        ("st-hard-by-mask", "offset", "`threshold` too large"),
+        ("si-norm-arg", "scale", "right direction"),
+        ("sgd-turn-as-example", "ignores-input", "ignores `order`."),  # though a case raises
+        ("grp-flat", "shape", "(3, 2)"),
+        ("l1-stops-at-zero", "stops-early", "short of the optimum"),
         ("lr-swapped", "swapped", "swapped"),
         ("st-mutates", "changed-argument", "changed `w`"),
         ("cp-range", "ignores-input", "ignores `order`."),
@@ -174,11 +143,14 @@ def test_a_relation_is_named(name, relation, words, monkeypatch):
     assert words in test["output"]
 
 
+def test_a_factor_that_means_nothing_is_not_reported():
+    assert "relation" not in graded("cp-y-twice")[0]["extra_data"]
+
+
 @pytest.mark.parametrize(
     ("number", "old", "new"),
     [
-        ("2.3.2.1", "average += (w - average) / t", "average *= 1 - 1 / t; w /= t; average += w"),
-        ("2.2.2.1", "np.sign(w) * np.maximum", "(1 + (w.ndim > 1)) * np.maximum"),
+        ("2.1.2.2", "1.0 / L", "1 / L.max() + (L.size == 5)"),
         ("2.3.1.1", "lammy / len(y) * w", "lammy[0] * w"),
     ],
 )

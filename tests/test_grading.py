@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 
+import numpy as np
 import pytest
 from mutants import breaks, mutants, survives
 from submissions import (
@@ -73,11 +74,11 @@ def test_labelled_answers_are_judged_as_labelled(marks_only):
 def test_no_mutant_that_breaks_its_docstring_keeps_its_marks(marks_only):
     rng = random.Random(0)
     for right in own_answers(RELEASED):
-        assert not breaks(right, right, trials=10)
+        assert not breaks(right, right, range(10))
         sources = mutants(right["source"])
         for source in rng.sample(sources, 2):
             mutant = right | {"source": source}
-            assert not (survives(mutant) and breaks(mutant, right, trials=20)), source
+            assert not (survives(mutant) and breaks(mutant, right, range(20))), source
 
 
 def test_the_battery_sees_the_slips_that_few_inputs_show():
@@ -249,11 +250,13 @@ def test_unreadable_cases_get_a_sentence(tmp_path, monkeypatch, text, words):
         Grader(REFERENCE, REFERENCE.assignment.select())
 
 
-@pytest.mark.parametrize("seed", [10, 19, 20])
-def test_a_solvers_cases_have_one_optimum_whatever_the_seed(seed):
-    """So a method that takes another path must end at the same point."""
-    grader = Grader(REFERENCE, REFERENCE.assignment.select(["2.2.2", "2.2.3"]), seed)
-    assert lost(grader.score(filled("unusual"))) == {}
+def test_a_solvers_cases_are_as_hard_on_every_seed():
+    """Armijo's search crawls at some curvatures, so a drawn one would make its mark a lottery."""
+    for name in "proxGradL1 in proxGrad.py", "proxGradGL1 in proxGrad.py":
+        seen, fresh = (grader_for(seed=seed).recorded[name]["cases"] for seed in (None, 1))
+        for old, new in zip(seen, fresh, strict=True):
+            old, new = old["run"]["inputs"], new["run"]["inputs"]
+            assert old == new or np.allclose(*(np.linalg.eigvalsh(c["H"]) for c in (old, new)))
 
 
 @pytest.mark.parametrize("slowdown", [1, 100])

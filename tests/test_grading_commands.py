@@ -29,9 +29,9 @@ from descentlab.cli import main
 from descentlab.course.written import template
 from descentlab.places import ROOT
 
-QUESTION = ["-q", "2.1.4"]  # one point, and quick to grade
+QUESTION = ["-q", "2.1.3"]  # one point, and quick to grade
 FILE = "coordinateDescent.py"
-WRONG = SOLUTION | {FILE: SOLUTION[FILE] + b"\ndef greedy_choice(g):\n    return np.argmax(g)\n"}
+WRONG = SOLUTION | {FILE: SOLUTION[FILE] + b"\nuniform_rule = lc_rule\n"}
 ANSWER = template(ASSIGNMENT).replace("## 2.2.3", "<script>1 < 2</script>\n## 2.2.3").encode()
 
 
@@ -50,7 +50,7 @@ def test_the_checkout_and_one_submission(tmp_path, capsys):
     saved(tmp_path / "one", WRONG | {"descentcore/__init__.py": b"raise SystemExit"})
     assert grade("one") == 1
     printed = capsys.readouterr().out
-    assert "0/1" in printed and "largest |g_j|" in printed
+    assert "0/1" in printed and "must be 1/L_j" in printed
     assert int(re.search(r"seed (\d+)", printed)[1]) > 0
 
 
@@ -65,11 +65,11 @@ def test_named_submissions_get_a_row_each(tmp_path, capsys):
     rows = rows_of(tmp_path / "marks.csv")
     scores = {name: row["total"] for name, row in rows.items()}
     assert scores == {"Zoë": "1", "'=1+1": "0", "'007": "0", "torn": "0", "unclear": ""}
-    assert rows["'007"]["mistakes"] == "largest-signed"
+    assert rows["'007"]["mistakes"] == "step-lc"
     assert "intact zip" in rows["torn"]["notes"]
     assert "007.zip/proxGrad.py" in rows["'007"]["files graded"]
     printed = capsys.readouterr().out
-    for words in "Found 5 students", "notes.txt", "2  largest-signed", "Mean 0.2/1, on seed 7":
+    for words in "Found 5 students", "notes.txt", "2  step-lc", "Mean 0.2/1, on seed 7":
         assert words in printed
     assert re.search("Zoë: .*another assignment", printed)
 
@@ -97,7 +97,7 @@ def test_from_canvas_and_back(tmp_path, capsys):
 
     page = Path("back/one_LATE_11_1100_handin.zip.html").read_bytes()
     assert b"&lt;script&gt;1 &lt; 2" in page and b"<script" not in page
-    assert b"largest |g_j|" in page
+    assert b"must be 1/L_j" in page
     with zipfile.ZipFile("back.zip") as archive:
         first, second = archive.namelist()
         assert (first, second[:12]) == ("one_LATE_11_1100_handin.zip", "two_22_2200_")

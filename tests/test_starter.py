@@ -107,7 +107,7 @@ def test_a_question_names_its_holes_and_ends_with_its_marks(work, command):
 
     fill(work, "findMin.py", _3_2="return -g * (g == g.max())")
     ending = command("-q", "3.2", "--passes", "3", folder=work).stdout.partition("Figure:")[2]
-    assert "Marks for 3.2: 0/1" in ending and "largest |g_j|" in " ".join(ending.split())
+    assert "Marks for 3.2: 0/1" in ending and "in size is negative" in " ".join(ending.split())
 
 
 @pytest.mark.parametrize("accident", ["def broken(:", "exit()", "import os; os._exit(0)"])

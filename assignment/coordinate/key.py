@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from coordinateDescent import coordinate_pass
 from descentcore.arrays import Array
 from descentcore.losses import Logistic, Squares
 from descentlab.grading.keys import Case, Key, Mistake, between, ladder, made, signed
@@ -17,18 +18,6 @@ from .questions import GREEDY_CHOICE, LIPSCHITZ, LIPSCHITZ_RULE, PASS, SAMPLE, U
 
 SPREADS = 7  # standard deviations by which a share of draws may miss: once in a billion
 SLOWS = "an update slows as d grows"
-
-NO_LAMBDA = partial(
-    Mistake, "lipschitz-no-lambda", "λ is missing from L; the penalty adds curvature too."
-)
-NO_PENALTY = partial(
-    Mistake, "penalty-not-in-gradient", "the penalty is missing from the gradient."
-)
-FULL_LIPSCHITZ = partial(
-    Mistake,
-    "step-full-lipschitz",
-    "you use L_f, the whole gradient's constant; a coordinate has its own.",
-)
 
 
 def examples(rng: Generator, n: int, d: int) -> Named:
@@ -94,45 +83,12 @@ def pass_cases(rng: Generator) -> Iterator[Case]:
     yield Case(sizes, right={SLOWS: False}, keeps=0.5, probe=probes.cost, call=call)
 
 
-def updates(
-    X: Array, y: Array, w: Array, Xw: Array, *rest: Any, cache: int = 1, **slips: bool
-) -> None:
-    """coordinate_pass, with `cache` times the right change to Xw."""
-    order, steps, loss, lammy, _ = rest
-    if slips.get("rebinds"):
-        Xw = Xw.copy()
-    if slips.get("full"):
-        steps = 1 / (np.linalg.norm(X, 2) ** 2 / 4 + lammy)
-    if slips.get("unpenalised"):
-        lammy = 0 * lammy
-    for j in order:
-        change = -steps[j] * (X[:, j] @ loss.slope(Xw, y) + lammy[j] * w[j])
-        w[j] += change
-        Xw += cache * change * X[:, j]
-
-
-RECOMPUTES = partial(
-    Mistake,
+RECOMPUTES = Mistake(
     "recomputes-Xw",
     "an update costs O(nd), so it recomputes Xw or the whole gradient; it must read column j only.",
+    coordinate_pass,
     signs={SLOWS: True},
 )
-STALE = partial(
-    Mistake, "cache-not-updated", "Xw does not follow w; after each update, change it in place."
-)
-PASS_MISTAKES = [
-    RECOMPUTES(updates),
-    RECOMPUTES(partial(updates, rebinds=True)),
-    STALE(partial(updates, cache=0)),
-    STALE(partial(updates, rebinds=True)),
-    Mistake(
-        "cache-wrong-sign",
-        "Xw moves the wrong way; it must move by the change in w_j, new less old.",
-        partial(updates, cache=-1),
-    ),
-    FULL_LIPSCHITZ(partial(updates, full=True)),
-    NO_PENALTY(partial(updates, unpenalised=True)),
-]
 
 
 def sample_cases(rng: Generator) -> Iterator[Case]:
@@ -209,25 +165,9 @@ def choice_cases(rng: Generator) -> Iterator[Case]:
     yield Case({"g": np.zeros(3)}, "g is all zeros")
 
 
-LARGEST_SIGNED = Mistake(
-    "largest-signed", "you take the largest g_j; it must be the largest |g_j|.", np.argmax
-)
-LAST_ON_TIE = Mistake(
-    "last-on-tie",
-    "on a tie you take the last j; it must be the first.",
-    lambda g: len(g) - 1 - np.abs(g)[::-1].argmax(),
-)
 KEYS = {
-    LIPSCHITZ: Key(
-        lipschitz_cases,
-        [
-            NO_LAMBDA(lambda X, lammy, c=0.25: c * np.sum(X**2, axis=0)),
-            FULL_LIPSCHITZ(
-                lambda X, lammy, c=0.25: np.full(X.shape[1], c * np.linalg.norm(X, 2) ** 2) + lammy
-            ),
-        ],
-    ),
-    PASS: Key(pass_cases, PASS_MISTAKES),
+    LIPSCHITZ: Key(lipschitz_cases),
+    PASS: Key(pass_cases, [RECOMPUTES]),
     SAMPLE: Key(
         sample_cases,
         [
@@ -246,5 +186,5 @@ KEYS = {
     ),
     LIPSCHITZ_RULE: rule_key(own=lambda L: L / L.sum(), other=even),
     UNIFORM_RULE: rule_key(own=even, other=lambda L: L / L.sum()),
-    GREEDY_CHOICE: Key(choice_cases, [LARGEST_SIGNED, LAST_ON_TIE], probe=probes.choice),
+    GREEDY_CHOICE: Key(choice_cases, probe=probes.choice),
 }

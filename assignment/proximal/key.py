@@ -12,9 +12,8 @@ from descentcore.arrays import Array
 from descentcore.penalties import GroupNorm
 from descentlab.grading.keys import Case, Key, Mistake, between, ladder, signed
 from descentlab.grading.values import Named
-from proxGrad import groupSoftThreshold, proxGradGL1, softThreshold
+from proxGrad import proxGradGL1, softThreshold
 
-from ..coordinate.key import NO_PENALTY
 from . import probes
 from .questions import GROUP_SOLVER, GROUP_THRESHOLD, GROUPS, L1_SOLVER, L2_OBJECTIVE, THRESHOLD
 
@@ -22,11 +21,13 @@ KNOTS = np.concatenate([-(8.0 ** np.arange(17, -1, -1)), 8.0 ** np.arange(18)])
 TABLE = np.array([KNOTS, softThreshold(KNOTS, 1.0)])  # for the stand-ins
 UNITS: dict[int, list[float]] = {1: [1], 2: [0.6, 0.8], 3: [0.48, 0.6, 0.64]}
 SURELY_ZERO = 0.8  # a group whose gradient is under this share of λ is zero well before the end
+# A problem's largest curvature L. A step is stable up to α = 2/L. Halving from 1, 0.1 or 0.01 meets
+# an α just over that, which a faulty search accepts. No usual search meets one just under it, where
+# even Armijo's crawls.
+GENTLE, STEEP, STEEPEST, VARIED = 32.5, 2079, 16630, (2.03, 20.3, 32.5, 1624)
+LAMMY = 9.0
+CONDITION = 4  # the largest curvature over the smallest
 
-SIGN_LOST = partial(
-    Mistake, "sign-lost", "negative entries lose their sign; shrink the size and keep the sign."
-)
-ZERO_GROUP = partial(Mistake, "zero-group", "a zero gives 0/0; it must stay zero.")
 ENTRYWISE = partial(
     Mistake, "elementwise-threshold", "each entry is taken alone; a group must shrink as one."
 )
@@ -65,18 +66,14 @@ def penalised(size: Callable[[Array], Any], pull: float = 1) -> Callable[..., An
     return funObj
 
 
-UNSQUARED = partial(Mistake, "norm-not-squared", "the penalty uses ‖W‖; it must use ‖W‖².")
 NO_HALF = partial(Mistake, "half-missing", "your penalty is λ‖W‖²; it must be (λ/2)‖W‖².")
 OBJECTIVE_MISTAKES = [
-    UNSQUARED(penalised(lambda W: norm(W) / 2)),
-    UNSQUARED(penalised(norm)),
     Mistake(
         "spectral-norm",
         "for a matrix, norm(W, 2) is the largest singular value; sum the squares.",
         penalised(lambda W: norm(W, 2) ** 2 / 2),
     ),
     *(NO_HALF(penalised(lambda W: norm(W) ** 2, pull)) for pull in (1, 2)),
-    NO_PENALTY(penalised(lambda W: norm(W) ** 2 / 2, pull=0)),
     *(NOT_IN_OBJECTIVE(penalised(lambda W: 0, pull)) for pull in (1, 0)),
 ]
 
@@ -120,38 +117,6 @@ def group_cases(rng: Generator) -> Iterator[Case]:
     )
 
 
-def shrunk(w: Array, threshold: float, groups: Array, divide: Callable = np.divide) -> Array:
-    """The notes' formula, with no guard for a zero."""
-    sizes = np.sqrt(np.equal.outer(groups.ravel(), groups.ravel()) @ w.ravel() ** 2)
-    return w * np.reshape(divide(np.maximum(0, sizes - threshold), sizes), w.shape)
-
-
-def in_python(above: Array, below: Array) -> list[float]:
-    return [float(a) / float(b) for a, b in zip(above, below, strict=True)]
-
-
-def by_axis(w: Array, threshold: float, _: Array, axis: int, tidy: Callable) -> Array:
-    """Takes the norms along an axis, which a vector may not have."""
-    sizes = norm(w, axis=axis, keepdims=True)
-    return tidy(w * np.maximum(0, sizes - threshold) / sizes)
-
-
-ROWS = partial(
-    Mistake, "labels-ignored", "you take the rows of w as groups; use the labels in `groups`."
-)
-GROUP_MISTAKES = [
-    ZERO_GROUP(shrunk),
-    ZERO_GROUP(partial(shrunk, divide=in_python)),
-    SIGN_LOST(lambda *inputs: np.abs(groupSoftThreshold(*inputs))),
-    ENTRYWISE(lambda w, threshold, groups: softThreshold(w, threshold)),
-    *(
-        mistake(partial(by_axis, axis=axis, tidy=tidy))
-        for axis, mistake in enumerate([COLUMNS, ROWS])
-        for tidy in (np.nan_to_num, np.asarray)
-    ),
-]
-
-
 def label_cases(rng: Generator) -> Iterator[Named]:
     sizes = (3, 2), (int(rng.integers(4, 6)), int(rng.integers(6, 9))), (3, 3), (1, 2), (12, 2)
     return ({"d": d, "k": k} for d, k in sizes)
@@ -161,10 +126,10 @@ class Problems:
     """Problems whose iterates keep each group on one line, where the stand-in can follow."""
 
     def __init__(self, rng: Generator, grouped: bool) -> None:
-        self.rng, self.grouped, self.lammy = rng, grouped, between(rng, 7, 11)
+        self.rng, self.grouped = rng, grouped
 
     def inputs(self, funObj: Any, w: Array, groups: Array, lines: Array, **rest: Any) -> Named:
-        first = {"funObj": funObj, "w": w, "lammy": rest.pop("lammy", self.lammy)}
+        first = {"funObj": funObj, "w": w, "lammy": rest.pop("lammy", LAMMY)}
         own = {"groups": groups, "_lines": lines} if self.grouped else {}
         return {**first, **own, "maxEvals": rest.pop("maxEvals", 1000), **rest, "_table": TABLE}
 
@@ -183,16 +148,17 @@ class Problems:
         w, b = ((along @ lines).round(8).reshape(groups.shape) + 0.0 for along in (start, centre))
         return self.inputs(probes.quadratic, w, groups, lines, **rest, H=H, b=b)
 
-    def easy(self, groups: Any, start: Any = None, scale: float = 1) -> Named:
-        """One group is zero at the optimum. Curvature far from 1 tells α·λ from λ."""
+    def easy(
+        self, groups: Any, L: float, start: Any = 0, optimum: Any = None, lammy: float = LAMMY
+    ) -> Named:
+        """At the optimum, the last group is zero."""
         count = len(np.unique(groups))
-        centre = signed(self.rng, count)
-        centre += np.sign(centre)
-        centre[self.rng.integers(count)] = 0.15
-        curvatures = self.rng.choice(np.arange(13.0, 30), count, replace=False)
-        start = np.zeros(count) if start is None else start
-        lammy = round(scale * self.lammy, 2)
-        return self.quadratic(groups, scale * curvatures, start, centre, lammy=lammy)
+        curvatures = np.geomspace(L, L / CONDITION, count).round(2)
+        optimum = 1.5 * signed(self.rng, count) if optimum is None else optimum
+        centre = optimum + np.sign(optimum) * lammy / curvatures
+        centre[-1] = 0.3 * lammy / curvatures[-1]
+        start = start * np.ones(count)
+        return self.quadratic(groups, curvatures, start, centre.round(3), lammy=lammy)
 
     def far(self, groups: Array, curvatures: Array, away: float, maxEvals: int) -> Named:
         """It starts `away` from the optimum, and much further from zero."""
@@ -223,33 +189,37 @@ def solved(inputs: Named, when: str = "", probe: Any = None) -> Case:
 
 
 def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
-    problems = Problems(rng, grouped)
+    """Whether a search arrives in time turns on the problem, so most are the same on every seed."""
+    drawn, problems = Problems(rng, grouped), Problems(rng := np.random.default_rng(0), grouped)
 
     def matrix(rows: int) -> Array:
         return np.indices((rows, 2))[0] if grouped else np.arange(2 * rows).reshape(rows, 2)
 
-    vector = [0, 0, 1, 1, 2] if grouped else [0, 1, 2]
-    yield solved(problems.easy(vector))
-    yield solved(problems.easy(vector, start=signed(rng, 3)[::-1]), "w does not start at zero")
-    yield solved(problems.easy(matrix(3)), "w is a matrix")
+    vector = [0, 0, 1, 2, 2] if grouped else [0, 1, 2]
+    yield solved(drawn.easy(vector, GENTLE))
+    yield solved(problems.easy(vector, GENTLE, signed(rng, 3)[::-1]), "w does not start at zero")
+    yield solved(problems.easy(matrix(3), GENTLE), "w is a matrix")
     if grouped:
-        scattered = problems.easy([[7, 2, 7], [4, 7, 2]])
+        scattered = problems.easy([[7, 2, 7], [4, 7, 2]], GENTLE)
         yield solved(scattered, "the labels have gaps, and the groups are not the rows of w")
     for sign, when in (1, "every weight must come down"), (-1, "every weight must go up"):
-        yield solved(problems.easy(vector, start=sign * between(rng, 4, 9, 3)), when)
-    for scale in 12, 500:
-        steep = f"f is {scale} times as steep, so that α must be smaller"
-        yield solved(problems.easy(vector, scale=scale), steep, probes.steep)
-    for factor in 1.5, 2.5, 4, 7:  # a faulty search may find a good α by luck, but not so often
-        varied = problems.easy(matrix(3), start=signed(rng, 3 if grouped else 6), scale=factor)
-        yield solved(varied, probe=probes.steep)
+        yield solved(problems.easy(vector, GENTLE, sign * between(rng, 4, 9, 3)), when)
+    for source, L in (drawn, STEEP), (problems, STEEPEST):
+        steep = f"f is {L / GENTLE:.0f} times as steep, so that α must be smaller"
+        yield solved(source.easy(vector, L, lammy=L / 4), steep, probes.steep)
+    for L in VARIED:
+        start = signed(rng, 3 if grouped else 6)
+        # With a large λ and a small optimum, a step lands on zero, which is not yet the end.
+        for optimum, lammy in (None, L / 4), (start / 3, 2 * L), (-start / 20, 2 * L):
+            yield solved(problems.easy(matrix(3), L, start, optimum, lammy), probe=probes.steep)
     yield solved(problems.planted(), "f is the softmax loss, on data like the question's")
 
     groups = matrix(5)
     count = groups.max() + 1
-    slow = problems.far(groups, np.geomspace(0.01, 300, count).round(2), away=100, maxEvals=30)
-    right = {probes.CONSISTENCY: 1.0}
-    yield Case(slow, "maxEvals is too few to reach the optimum", right, probe=probes.cut_short)
+    for maxEvals in 30, 75:
+        slow = problems.far(groups, np.geomspace(0.01, 300, count).round(2), 100, maxEvals)
+        when, right = "maxEvals is too few to reach the optimum", {probes.CONSISTENCY: 1.0}
+        yield Case(slow, when, right, probe=probes.cut_short)
     measured = problems.far(groups, np.linspace(13, 30, count).round(), away=1, maxEvals=40)
     yield Case(measured, right={}, keeps=1, probe=probes.first_steps)
 
@@ -260,7 +230,11 @@ TWICE = partial(
     "the penalty is counted twice; it enters the step through the threshold alone, and F once.",
 )
 SOLVER_MISTAKES = [
-    SIGN_LOST(signs={"signs are lost": True}),
+    Mistake(
+        "sign-lost",
+        "negative entries lose their sign; shrink the size and keep the sign.",
+        signs={"signs are lost": True},
+    ),
     Mistake(
         "threshold-no-alpha", "your threshold is λ; it must be α·λ.", signs={"threshold over λ": 1}
     ),
@@ -289,16 +263,9 @@ KEYS = {
         probe=probes.objective,
         call="print(softmaxClassifierL2(lammy=lammy, bias=False).funObj(w, X, y))",
     ),
-    THRESHOLD: Key(
-        threshold_cases,
-        [
-            SIGN_LOST(lambda w, t: np.maximum(0, np.abs(w) - t)),
-            SIGN_LOST(lambda w, t: np.maximum(0, w - t)),
-            ZERO_GROUP(lambda w, t: w / np.abs(w) * np.maximum(0, np.abs(w) - t)),
-        ],
-    ),
+    THRESHOLD: Key(threshold_cases),
     L1_SOLVER: Key(partial(solver_cases, grouped=False), SOLVER_MISTAKES, probe=probes.solver),
-    GROUP_THRESHOLD: Key(group_cases, GROUP_MISTAKES, probe=probes.group_threshold),
+    GROUP_THRESHOLD: Key(group_cases, probe=probes.group_threshold),
     GROUP_SOLVER: Key(
         partial(solver_cases, grouped=True), GROUP_SOLVER_MISTAKES, probe=probes.solver
     ),
@@ -306,7 +273,7 @@ KEYS = {
         label_cases,
         [
             COLUMNS(lambda self, d, k: np.indices((d, k))[1]),
-            ENTRYWISE(lambda self, d, k: np.arange(d * k)),
+            ENTRYWISE(lambda self, d, k: np.arange(d * k).reshape(d, k)),
         ],
         probe=probes.labels,
         call="print(softmaxClassifierGL1().groups(d, k))",

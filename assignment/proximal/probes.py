@@ -27,7 +27,7 @@ def objective(function: Function, module: Any, w: Array, X: Array, y: Array, lam
 
 
 def labels(function: Function, module: Any, d: int, k: int) -> Named:
-    groups = shaped(function(module.softmaxClassifierGL1(), d, k), (d, k))
+    groups = function(module.softmaxClassifierGL1(), d, k)
     return {"result": renumber(groups) if np.ndim(groups) else groups}
 
 
@@ -133,7 +133,7 @@ def solver(function: Function, module: Any, **inputs: Any) -> Named:
 
 
 def steep(function: Function, module: Any, **inputs: Any) -> Named:
-    """As `solver`, on a problem so steep that rounding can keep a search going at the optimum."""
+    """As `solver`, but for one that overruns at the optimum, where rounding can keep it going."""
     run = Run(**inputs)
     try:
         return run.ending(*run.solve(function, module))
@@ -141,9 +141,7 @@ def steep(function: Function, module: Any, **inputs: Any) -> Named:
         if error.relation != "over-budget":
             raise
         w = min(run.trials, key=run.objective)
-        if not run.is_optimal(w):
-            raise
-        return run.ending(w, run.objective(w))
+        return {"w": w, "F": run.objective(w), "_clue": f"{error.relation}: {error}"}
 
 
 def cut_short(function: Function, module: Any, **inputs: Any) -> Named:

@@ -13,9 +13,9 @@ from descentcore.arrays import Array
 from descentcore.losses import Logistic
 from descentlab.grading.keys import Case, Key, Mistake, between, ladder, signed
 from descentlab.grading.values import Named
-from stochasticGradient import adagrad_pass, sgd_pass
+from stochasticGradient import adagrad_pass, sag_step_size, sgd_pass
 
-from ..coordinate.key import NO_LAMBDA, NO_PENALTY, examples, harder_examples, penalties
+from ..coordinate.key import examples, harder_examples, penalties
 from . import probes
 from .questions import ADAGRAD_PASS, AVERAGE, SAG_PASS, SAG_STEP, SGD_PASS
 
@@ -43,11 +43,8 @@ def pass_cases(rng: Generator, *more: tuple[str, Named], **settings: Any) -> Ite
     yield Case(first | wide | {k: v / 2 for k, v in settings.items() if isinstance(v, float)})
 
 
-def penalty_mistakes(right: Callable[..., None]) -> list[Mistake]:
-    def scaled(X: Array, *rest: Any, keep: bool) -> None:
-        right(X, *rest[:-1], rest[-1] * len(X) if keep else 0 * rest[-1])
-
-    return [WHOLE_LAMBDA(partial(scaled, keep=True)), NO_PENALTY(partial(scaled, keep=False))]
+def whole_lambda(right: Callable[..., None]) -> Mistake:
+    return WHOLE_LAMBDA(lambda X, *rest: right(X, *rest[:-1], rest[-1] * len(X)))
 
 
 def sgd_cases(rng: Generator) -> Iterator[Case]:
@@ -68,80 +65,10 @@ def average_cases(rng: Generator) -> Iterator[Case]:
     yield Case({"average": signed(rng, 4), "w": signed(rng, 4) * [1, 0, 1, 0] + 0.0, "t": 3})
 
 
-def fed_back(average: Array, w: Array, t: int, before: bool) -> None:
-    old = average.copy()
-    average += (w - average) / t
-    w[:] = old if before else average
-
-
-def mixed(average: Array, w: Array, t: int, old: Callable, new: Callable) -> None:
-    average[:] = old(t) * average + new(t) * w
-
-
-WEIGHTS = [lambda t: 1, lambda t: t - 1, lambda t: 1 / t, lambda t: 1 - 1 / t]
-AVERAGE_MISTAKES = [
-    *(
-        Mistake(
-            "average-fed-back",
-            "the average is written into w; report it, but leave the iterate alone.",
-            partial(fed_back, before=before),
-        )
-        for before in (False, True)
-    ),
-    *(
-        Mistake(
-            "average-not-normalised",
-            "the weights of the iterates do not sum to 1; each must be 1/t.",
-            partial(mixed, old=old, new=new),
-        )
-        for old, new in product(WEIGHTS, WEIGHTS[::2])
-    ),
-]
-
-
 def adagrad_cases(rng: Generator) -> Iterator[Case]:
     later = "`squares` holds sums from an earlier pass", {"squares": np.abs(signed(rng, 3))}
     alpha, delta = between(rng, 0.2, 0.45), between(rng, 0.55, 0.8)
     return pass_cases(rng, later, squares=np.zeros(3), order=None, alpha=alpha, delta=delta)
-
-
-def adagrad(root: Callable, keep: Callable = np.add, lasts: bool = True) -> Callable[..., None]:
-    """adagrad_pass with root(δ, earlier squares, this square) under g, and `keep` as its sum."""
-
-    def run(X: Array, y: Array, w: Array, squares: Array, *rest: Any) -> None:
-        order, alpha, delta, loss, lammy = rest
-        if not lasts:
-            squares = squares.copy()
-        for i in order:
-            g = loss.slope(X[i] @ w, y[i]) * X[i] + lammy / len(y) * w
-            w -= alpha * g / root(delta, squares, g**2)
-            squares[:] = keep(squares, g**2)
-
-    return run
-
-
-OUTSIDE = partial(
-    Mistake, "delta-outside-root", "δ is outside the square root; it must be √(δ + squares)."
-)
-FORGETS = partial(
-    Mistake,
-    "no-accumulation",
-    "the squared gradients are not added up in `squares`, in place, step after step.",
-)
-ADAGRAD_MISTAKES = [
-    OUTSIDE(adagrad(lambda delta, past, now: delta + np.sqrt(past + now))),
-    OUTSIDE(adagrad(lambda delta, past, now: np.sqrt(delta) + np.sqrt(past + now))),
-    FORGETS(adagrad(lambda delta, past, now: np.sqrt(delta + now), lambda past, now: now)),
-    FORGETS(adagrad(lambda delta, past, now: np.sqrt(delta + now), lasts=False)),
-    FORGETS(adagrad(lambda delta, past, now: np.sqrt(delta + past), lambda past, now: past)),
-    FORGETS(adagrad(lambda delta, past, now: np.sqrt(delta + past + now), lasts=False)),
-    Mistake(
-        "squares-lag",
-        "the current gradient must join `squares` before the step is taken.",
-        adagrad(lambda delta, past, now: np.sqrt(delta + past)),
-    ),
-    *penalty_mistakes(adagrad_pass),
-]
 
 
 def sag_cases(rng: Generator) -> Iterator[Case]:
@@ -158,7 +85,6 @@ class Sag:
     """sag_pass in one of its right forms, and with a slip if one is set."""
 
     form: str  # where the penalty goes: "outside" the memory, "remembered", or "implicit"
-    lasts: tuple[int, int] = (1, 1)  # whether the table, and the sum, last to the next pass
     seen: Callable[..., int] | None = None  # one of COUNTS, which stands for n
     memory: Any = None
 
@@ -166,7 +92,6 @@ class Sag:
         order, alpha, loss, lammy = rest
         if memory is not self.memory:  # the first pass of a case
             self.memory, self.table, self.total, self.visited = memory, 0 * X, 0 * w, set[int]()
-        self.table, self.total = self.lasts[0] * self.table, self.lasts[1] * self.total
         share = lammy / len(y)
         for t, i in enumerate(order):
             g = loss.slope(X[i] @ w, y[i]) * X[i]
@@ -181,23 +106,13 @@ class Sag:
                 w /= 1 + alpha * share
 
 
-FORMS = "outside", "remembered", "implicit"
 COUNTS = (
     lambda t, visited, table: t + 1,
     lambda t, visited, table: len(visited),
     lambda t, visited, table: table.any(axis=1).sum(),
 )
 SAG_MISTAKES = [
-    *(mistake for form in FORMS for mistake in penalty_mistakes(Sag(form))),
-    *(
-        Mistake(
-            "sag-memory-cleared",
-            "the memory does not last from one pass to the next; change it in place and never"
-            " clear it.",
-            Sag(form, lasts),
-        )
-        for form, lasts in product(FORMS[:2], [(0, 0), (0, 1), (1, 0)])
-    ),
+    *(whole_lambda(Sag(form)) for form in ("outside", "remembered", "implicit")),
     *(
         Mistake(
             "sag-divides-by-seen",
@@ -229,17 +144,10 @@ def step_cases(rng: Generator) -> Iterator[Case]:
     )
 
 
-def step_size(X: Array, lammy: float, c: float = 0.25, *, axis: int, over: Callable) -> float:
-    return 1 / (c * np.sum(X**2, axis=axis).max() + lammy / over(X))
-
-
-COLUMNS = partial(
-    Mistake, "sag-columns", "your L comes from the longest column; an example is a row."
-)
 KEYS = {
-    SGD_PASS: Key(sgd_cases, penalty_mistakes(sgd_pass)),
-    AVERAGE: Key(average_cases, AVERAGE_MISTAKES),
-    ADAGRAD_PASS: Key(adagrad_cases, ADAGRAD_MISTAKES),
+    SGD_PASS: Key(sgd_cases, [whole_lambda(sgd_pass)]),
+    AVERAGE: Key(average_cases),
+    ADAGRAD_PASS: Key(adagrad_cases, [whole_lambda(adagrad_pass)]),
     SAG_PASS: Key(
         sag_cases,
         SAG_MISTAKES,
@@ -249,12 +157,6 @@ KEYS = {
         "[sag_pass(X, y, w, memory, order, alpha, loss, lammy) for order in orders]; print(w)",
     ),
     SAG_STEP: Key(
-        step_cases,
-        [
-            COLUMNS(partial(step_size, axis=0, over=len)),
-            COLUMNS(partial(step_size, axis=0, over=lambda X: X.shape[1])),
-            WHOLE_LAMBDA(partial(step_size, axis=1, over=lambda X: 1)),
-            NO_LAMBDA(partial(step_size, axis=1, over=lambda X: np.inf)),
-        ],
+        step_cases, [WHOLE_LAMBDA(lambda X, lammy, *c: sag_step_size(X, lammy * len(X), *c))]
     ),
 }

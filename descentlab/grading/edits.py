@@ -34,7 +34,7 @@ FAMILIES = [
 WRAPS = (
     *("_np.abs({})", "_np.sqrt({})", "{} ** 2", "1 / {}", "_np.sum({})", "_np.max({})", "{}.T"),
     *("_np.sign({})", "_np.maximum({}, 0)", "_np.cumsum({})", "_np.ravel({})", "int({})"),
-    *("{0} / _np.sum({0})", "_np.nan_to_num({})"),
+    *("{0} / _np.sum({0})", "_np.nan_to_num({})", "_np.sum({}, 0)", "_np.sum({}, 1)"),
 )
 Changes: TypeAlias = Iterator[tuple[str, str]]  # slips, each with the text to put in
 
@@ -77,8 +77,10 @@ class Editor(Layout):
         self.arrays = [name for name, value in numeric.items() if np.ndim(value)]
         lengths = {len(numeric[name]): f"len({name})" for name in reversed(self.arrays)}
         self.lengths = list(lengths.values())
-        parts = (node for node in self.origins if isinstance(node, ast.Subscript))
+        parts = (node for node in self.origins if isinstance(node, ast.Subscript | ast.Call))
         self.parts = list(dict.fromkeys(map(self.code, parts)))  # such as X[i]
+        assignments = (node for node in self.origins if isinstance(node, ast.Assign))
+        self.meanings = {self.code(node.targets[0]): node.value for node in assignments}
 
     def _statement(self, node: ast.stmt) -> Changes:
         if isinstance(node, ast.Assign):
@@ -104,16 +106,18 @@ class Editor(Layout):
         if isinstance(
             node, ast.Assign | ast.AugAssign | ast.Expr | ast.Break | ast.Continue | ast.Return
         ):
-            yield slips.EXTRA, "pass"
-            yield from self._throughout(self.code(node))
+            yield slips.DROP, "pass"
+            yield from self._throughout(node)
 
-    def _throughout(self, statement: str) -> Changes:
-        """The same slip, made at each use of an integer in one statement."""
-        for index in self.indices:
-            parts = re.split(rf"\b{re.escape(index)}\b", statement)
-            if len(parts) > 2:
-                yield from ((slips.OFF_BY_ONE, f"({index} {s} 1)".join(parts)) for s in "+-")
-                yield from ((slips.NAME, other.join(parts)) for other in self.indices)
+    def _throughout(self, statement: ast.stmt) -> Changes:
+        """The same slip, made at each use of an integer or an indexed array in one statement."""
+        uses = (node for node in ast.walk(statement) if isinstance(node, ast.Name | ast.Subscript))
+        for text, node in {self.code(node): node for node in uses}.items():
+            parts = re.split(rf"(?<![\w.]){re.escape(text)}(?!\w)", self.code(statement))
+            if len(parts) > 2 and (text in self.indices or text in self.parts):
+                for slip, new in self._expression(node):
+                    if slip in (slips.INDEX, slips.OFF_BY_ONE, slips.NAME):
+                        yield slip, new.join(parts)
 
     def _expression(self, node: ast.expr) -> Changes:
         parent, text = self.parents[node], self.code(node)
@@ -219,18 +223,19 @@ class Editor(Layout):
         yield from ((slips.EXTRA, part) for part in (left, right))
         if not isinstance(self.parents[node], ast.BinOp):
             yield from self._rearranged(node)
-        for inner in node.left, node.right:
+        for side in node.left, node.right:
+            inner = self.meanings.get(self.code(side), side)  # it may be on an earlier line
             if isinstance(inner, ast.BinOp):
                 a, b = f"({self.code(inner.left)})", f"({self.code(inner.right)})"
                 other = OPERATORS.get(type(inner.op), "+")
-                if inner is node.left:
+                if side is node.left:
                     yield slips.BRACKET, f"{a} {other} ({b} {own} {right})"
                 else:
                     yield slips.BRACKET, f"({left} {own} {a}) {other} {b}"
-            elif isinstance(inner, ast.Call) and inner.args:  # bring the rest inside the call
-                argument = f"({self.code(inner.args[0])})"
-                parts = (argument, right) if inner is node.left else (left, argument)
-                yield slips.BRACKET, self._with_first(inner, f" {own} ".join(parts))
+            elif operand := self._operand(inner):  # bring the rest inside the call
+                text = f"({self.code(operand)})"
+                parts = (text, right) if side is node.left else (left, text)
+                yield slips.BRACKET, self._with_operand(inner, f" {own} ".join(parts))
 
     def _rearranged(self, node: ast.BinOp) -> Changes:
         """One pair of brackets anywhere, in place of all others; or two operands swapped."""
@@ -251,9 +256,17 @@ class Editor(Layout):
         operator = OPERATORS.get(type(node.op), "+")
         return [*self._chain(node.left), operator, *self._chain(node.right)]
 
-    def _with_first(self, call: ast.Call, first: str) -> str:
-        rest = map(self.code, [*call.args[1:], *call.keywords])
-        return f"{self.code(call.func)}({', '.join([first, *rest])})"
+    def _operand(self, call: ast.expr) -> ast.expr | None:
+        """The x of x.sum() or of np.sum(x)."""
+        if not isinstance(call, ast.Call):
+            return None
+        if isinstance(call.func, ast.Attribute) and self._is_value(call.func.value):
+            return call.func.value
+        return call.args[0] if call.args else None
+
+    def _with_operand(self, call: ast.expr, new: str) -> str:
+        (start, end), (first, last) = self.span(call), self.span(self._operand(call))
+        return f"{self.whole[start:first].decode()}({new}){self.whole[last:end].decode()}"
 
     def _call(self, node: ast.Call) -> Changes:
         function = self.code(node.func)
@@ -262,9 +275,9 @@ class Editor(Layout):
         def called(arguments: list[str]) -> str:
             return f"{function}({', '.join(arguments)})"
 
-        yield from ((slips.EXTRA, argument) for argument in given)
-        if isinstance(node.func, ast.Attribute) and self._is_value(node.func.value):
-            yield slips.EXTRA, self.code(node.func.value)
+        inner = self._operand(node)
+        operands = [*given, self.code(inner)] if inner else []
+        yield from ((slips.EXTRA, operand) for operand in dict.fromkeys(operands))
         both = given + named
         for place, argument in enumerate(both):
             slip = slips.AXIS if argument.startswith("axis=") else slips.EXTRA
@@ -274,7 +287,6 @@ class Editor(Layout):
         if function.rpartition(".")[2] in [*FAMILIES[0], "norm"]:
             yield from ((slips.AXIS, called([*both, f"axis={axis}"])) for axis in (0, 1))
             yield slips.ARGUMENT, called([*both, "keepdims=True"])
-            inner: Any = node.args[0] if node.args else getattr(node.func, "value", None)
             if isinstance(inner, ast.Call) and inner.args:  # as in sum(abs(x)) for norm(x)
                 yield from (
                     (slips.FUNCTION, f"_np.{f}({self.code(inner.args[0])})") for f in FAMILIES[0]
@@ -282,11 +294,11 @@ class Editor(Layout):
         extras = [f"*{self.tree.args.vararg.arg}"] if self.tree.args.vararg else []
         for extra in [*extras, "1", *self.names]:
             yield slips.ARGUMENT, called([*given, extra, *named])
-        if node.args and isinstance(first := node.args[0], ast.BinOp):  # take a part outside
-            a, b = f"({self.code(first.left)})", f"({self.code(first.right)})"
-            operator = OPERATORS.get(type(first.op), "+")
-            yield slips.BRACKET, f"{self._with_first(node, a)} {operator} {b}"
-            yield slips.BRACKET, f"{a} {operator} {self._with_first(node, b)}"
+        if isinstance(inner, ast.BinOp):  # take a part outside
+            a, b = f"({self.code(inner.left)})", f"({self.code(inner.right)})"
+            operator = OPERATORS.get(type(inner.op), "+")
+            yield slips.BRACKET, f"{self._with_operand(node, a)} {operator} {b}"
+            yield slips.BRACKET, f"{a} {operator} {self._with_operand(node, b)}"
 
     def _around(self, node: ast.expr) -> Changes:
         """Edits that replace the whole expression, or add to it."""

@@ -82,12 +82,11 @@ def named_mistake(attempt: Attempt) -> Named | None:
 
     One that costs no marks is a tip, and cannot be why marks were lost.
     """
+    cases = attempt.recorded["cases"]
     for mistake in attempt.recorded["mistakes"]:
-        if len(mistake["replies"]) != len(attempt.replies):  # the worker was ended
-            break
-        said = [said for said in zip(attempt.pairs, mistake["replies"], strict=True) if said[1]]
-        is_tip = any(case["keeps"] == 1 and case["right"][0] for (case, _), _ in said)
-        fits = (_fits(reply, known, case) for (case, reply), known in said)
+        said = {place: known for place, known in enumerate(mistake["replies"]) if known}
+        is_tip = any(cases[place]["keeps"] == 1 and cases[place]["right"][0] for place in said)
+        fits = (_fits(attempt.replies.get(p, {}), known, cases[p]) for p, known in said.items())
         if said and is_tip == (attempt.share == 1) and all(fits):
             return mistake
     return None
@@ -109,7 +108,7 @@ def _fits(reply: Named, known: Named, case: Named) -> bool:
 
 
 def _relations(attempt: Attempt) -> list[Relation]:
-    found = relate(attempt.pairs, attempt.passed)
+    found = relate(attempt.pairs, attempt.failures)
     ignored = [] if any(relation.is_whole for relation in found) else _ignored(attempt)
     if ignored and (len(ignored) <= MOST_IGNORED or not found):
         names = " and ".join(f"`{name}`" for name in ignored)
@@ -120,17 +119,17 @@ def _relations(attempt: Attempt) -> list[Relation]:
 def _ignored(attempt: Attempt) -> list[str]:
     """The inputs that change the right outputs, and never the student's."""
     plain = [pair for pair in attempt.pairs if not pair[0]["keeps"] and not pair[0]["tolerance"]]
-    if any("outputs" not in reply for _, reply in plain):
+    before = {id(case): reply["outputs"] for case, reply in plain if "outputs" in reply}
+    if "outputs" not in attempt.failures[0][1] or len(before) <= len(plain) // 4:
         return []
-    before = {id(case): reply["outputs"] for case, reply in plain}
 
     def is_same(name: str, case: Named, value: Any) -> bool:
         run = case["run"] | {"inputs": case["run"]["inputs"] | {name: value}}
-        return attempt.session.run(attempt.hole, [run])[0].get("outputs") == before[id(case)]
+        return next(attempt.session.run(attempt.hole, [run])).get("outputs") == before[id(case)]
 
     ignored = []
     for name in attempt.recorded["uses"]:
-        others = variations(name, [case for case, _ in plain])
+        others = variations(name, [case for case, _ in plain if id(case) in before])
         if others and all(is_same(name, *other) for other in others):
             ignored.append(name)
     return ignored
@@ -142,11 +141,11 @@ def _search(attempt: Attempt, authorship: Authorship) -> tuple[Named | None, boo
     The worker sifts the edits by the failing case, whose right outputs the student is shown anyway.
     """
     hole, runner = attempt.hole, attempt.session.runner
-    shown, best = attempt.failures[0][0], None
+    cases, shown, best = attempt.recorded["cases"], attempt.failures[0][0], None
     if shown["keeps"] or attempt.session.open(hole.file, afresh=True):
         return None, False
     failing = [case for case, _ in attempt.failures]
-    others = [case for case in attempt.recorded["cases"] if case["keeps"] < 1 and case is not shown]
+    others = [case for case in cases if case["keeps"] < 1 and case is not shown]
     to_mend = [case for case in others if case in failing and not case["keeps"]]
     to_keep = [case for case in others if case not in failing]
     # Whole numbers, and outputs with a wide tolerance, can come right by chance.
@@ -166,6 +165,8 @@ def _search(attempt: Attempt, authorship: Authorship) -> tuple[Named | None, boo
         while "slip" in (edit := ask("next_edit")):
             edit |= {key: printable(edit[key], 200) for key in ("file", "slip")}
             if mends(to_mend + to_keep):
+                if edit["slip"] in DOUBTFUL and any(case["tolerance"] for case in cases):
+                    edit["slip"] = UNSURE
                 # Where edits of several kinds will do, they may only be switching code off.
                 kinds = {edit["slip"]}
                 while edit["slip"] in DOUBTFUL and "slip" in (

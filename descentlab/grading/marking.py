@@ -80,12 +80,12 @@ class Marking:
         if attempt.deserves_another and not was_fresh:
             session.open(hole.file, afresh=True)
             attempt = attempt.again(session)
-        if attempt.replies[-1].get("ended") and attempt.share < 1:
+        if attempt.last.get("ended") and attempt.share < 1:
             self.unsafe.append(check.question.number)
         if attempt.deserves_another and (self.blanks.keys() - {hole.file}) & set(session.loaded):
             alone = attempt.again(self._alone(session, hole.file))
-            attempt = max(attempt, alone, key=lambda other: (other.share, sum(other.passed)))
-        self._note_lacking(attempt.replies)
+            attempt = max(attempt, alone, key=lambda a: (a.share, len(a.pairs) - len(a.failures)))
+        self._note_lacking([*attempt.replies.values()])
         if attempt.share < 1:
             output, found = explain(attempt, self.blanks)
             return check.test(attempt.share, output, **found)

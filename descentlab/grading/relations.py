@@ -14,6 +14,8 @@ from descentlab.grading.verdict import agree, close, numbers, spoiled
 Pair: TypeAlias = tuple[Named, Named]  # a case and its reply
 
 EXACT = 1e-9  # a pattern must hold to far more digits than chance would give
+SMALL = 6  # a ratio of whole numbers up to this is no accident: it is a count, or a constant
+SEVERAL = 3  # cases, or values, that a pattern needs
 
 
 class Relation(NamedTuple):
@@ -22,9 +24,8 @@ class Relation(NamedTuple):
     is_whole: bool = False  # nothing useful can be added to it
 
 
-def relate(pairs: list[Pair], passed: list[bool]) -> list[Relation]:
+def relate(pairs: list[Pair], failures: list[Pair]) -> list[Relation]:
     """What can be said of the first failing case, the most telling first."""
-    failures = [pair for pair, ok in zip(pairs, passed, strict=True) if not ok]
     case, reply = failures[0]
     found: list[Relation] = []
     if reply.get("relation"):
@@ -34,7 +35,7 @@ def relate(pairs: list[Pair], passed: list[bool]) -> list[Relation]:
         found += _of_the_call(case, reply, marked) or _of_the_outputs(case, reply, pairs)
         if not any(relation.is_whole for relation in found):
             found = _clues(reply, pairs) + found
-    if case["when"] and passed[0] and not reply.get("relation"):
+    if case["when"] and case is not pairs[0][0] and not reply.get("relation"):
         sentence = f"it is right in simpler cases, but not when {case['when']}."
         found.append(Relation("only-when", sentence))
     return found
@@ -117,24 +118,39 @@ def _of_one_output(name: str, case: Named, reply: Named, pairs: list[Pair]) -> I
             yield Relation("unchanged", f"in the case below, you leave {name} as it was.")
         yield from _patterns(f"your change to {name}", got - start, right - start, case)
         yield from _patterns(what, got, right, case)
+        yield from _direction(f"your change to {name}", name, pairs)
         yield from _some_entries(f"your change to {name}", got - start, right - start)
     elif right.ndim:
         yield from _patterns(what, got, right, case)
+        yield from _direction(what, name, pairs)
         yield from _some_entries(what, got, right)
     else:  # any one number is some multiple of another, so take all the cases together
-        known = [
-            (r["outputs"].get(name), c["right"][0].get(name)) for c, r in pairs if "outputs" in r
-        ]
-        both = numbers([pair for pair in known if pair[1] is not None])
-        if both is not None and both.ndim == 2 and len(np.unique(both[:, 1])) > 2:
+        both = np.array([pair for pair in _compared(name, pairs) if pair[0].ndim == 0])
+        if len(np.unique(both[:, 1])) >= SEVERAL:
             yield from _patterns(what, both[:, 0], both[:, 1], None)
 
 
+def _compared(name: str, pairs: list[Pair]) -> Iterator[tuple[Array, Array]]:
+    """One output and its right value, case by case. For an array changed in place, the changes."""
+    for case, reply in pairs:
+        got, right = numbers(reply.get("outputs", {}).get(name)), case["right"][0].get(name)
+        if got is not None and right is not None and got.shape == np.shape(right):
+            start = np.array(case["run"]["inputs"].get(name, 0))
+            yield got - start, np.array(right) - start
+
+
+def _direction(what: str, name: str, pairs: list[Pair]) -> Iterator[Relation]:
+    factors = [_multiple(*both) for both in _compared(name, pairs) if both[1].any()]
+    if len(factors) >= SEVERAL and min(factors) > 0:
+        sentence = f"{what} always has the right direction, but it is scaled by the wrong number."
+        yield Relation("scale", sentence)
+
+
 def _patterns(what: str, got: Array, right: Array, case: Named | None) -> Iterator[Relation]:
-    """Simple maps that take the right numbers to the student's."""
+    """Simple maps that take the right numbers to the student's. With no case, they hold in all."""
     here = "in the case below, " if case else ""
-    if right.size > 1 and (factor := _multiple(got, right)):
-        yield Relation("factor", f"{here}{what} is {_number(factor)} times the right one.")
+    if factor := _recognised(_multiple(got, right), case):
+        yield Relation("factor", f"{here}{what} is {factor} times the right one.")
     if not got.any():
         yield Relation("zeros", f"{here}{what} is all zeros.")
     maps: list[tuple[str, Callable[[Array], Array], str]] = [
@@ -155,8 +171,9 @@ def _patterns(what: str, got: Array, right: Array, case: Named | None) -> Iterat
     if close(np.abs(got), np.abs(right)):
         yield Relation("signs", f"{here}{what} has the right sizes, but not the right signs.")
     error = got - right
-    if error.size > 1 and (offset := _multiple(error, np.ones(error.shape))):
-        size = f"{_number(abs(offset))} too {'large' if offset > 0 else 'small'}"
+    offset = _multiple(error, np.ones(error.shape))
+    if error.size > 1 and (size := _recognised(abs(offset), case)):
+        size += " too large" if offset > 0 else " too small"
         yield Relation("offset", f"{here}{what} is {size}{' in every entry' if case else ''}.")
     for name, value in case["run"]["inputs"].items() if case and error.size > 2 else ():
         given = numbers(value)
@@ -187,9 +204,17 @@ def _multiple(a: Array, b: Array) -> float:
     return factor if np.abs(a - factor * b).max() <= EXACT * np.abs(a).max() else 0.0
 
 
-def _number(value: float) -> str:
-    near = Fraction(value).limit_denominator(12)
-    return str(near) if abs(near - value) < EXACT * abs(value) else f"{value:.4g}"
+def _recognised(value: float, case: Named | None) -> str:
+    """A number as a student would know it. Any other says nothing, if only one case shows it."""
+    if not value:
+        return ""
+    near = Fraction(value).limit_denominator(SMALL)
+    known = {str(near): float(near)} if abs(near.numerator) <= SMALL else {}
+    for name, given in case["run"]["inputs"].items() if case else ():
+        if isinstance(given, int | float) and given:
+            known |= {f"`{name}`": given, f"1/`{name}`": 1 / given}
+    names = (name for name, given in known.items() if abs(given - value) < EXACT * abs(value))
+    return next(names, "" if case else f"{value:.4g}")
 
 
 def _shape(array: Array) -> str:

@@ -22,7 +22,7 @@ from descentlab.grading.values import Named
 from descentlab.grading.verdict import passes
 
 # A unit of work is one line of the submission run, or one call of any Python function.
-BUDGET = 900_000  # about a second
+BUDGET = 700_000  # about a second
 CALL = 50  # the work of setting a case up and judging it
 CHARACTERS = 5  # are compiled for one unit
 SIFTING, CONFIRMING = 5_000, 200_000  # the most work in one run of an edit
@@ -54,7 +54,7 @@ class Search:
     def confirm(self, run: Named) -> Named:
         """The edited code's reply to another case."""
         self.left -= CALL  # for the messages
-        return self._run(run, CONFIRMING)
+        return self._run(run, CONFIRMING + min(0, self.left))
 
     def _survivors(self, own: list[list[str]], case: Named) -> Iterator[Named]:
         queue: list[tuple] = []

@@ -1,8 +1,10 @@
 """One submission in a worker: its files are imported, and its holes run, on demand."""
 
 import ast
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from importlib.util import decode_source
+from itertools import tee
 from typing import Any
 
 from descentlab.course.blanks import definitions
@@ -14,6 +16,7 @@ from descentlab.grading.verdict import passes
 
 # Of processor time. A right answer needs a fraction of a second for all its cases.
 IMPORT_SECONDS, CHECK_SECONDS = 15.0, 6.0
+ENOUGH_FAILURES = 3  # to explain a hole by
 
 
 class Session:
@@ -50,38 +53,52 @@ class Session:
         """Whether nothing but this file's own import has happened in the worker."""
         return self.opened == [file] and not self.has_run and self.worker == self.runner.worker
 
-    def run(self, hole: Hole, runs: list[Named]) -> list[Named]:
+    def run(self, hole: Hole, runs: Iterable[Named]) -> Iterator[Named]:
         """A reply for each run, or up to the one that ended the worker."""
         if failure := self.open(hole.file):
-            return [failure]
-        self.has_run = True
-        replies, limit = [], self.runner.cpu + CHECK_SECONDS
+            yield failure
+            return
+        self.has_run, limit = True, self.runner.cpu + CHECK_SECONDS
         for run in runs:
             request = {"module": module_name(hole.file), "function": hole.function, "run": run}
-            replies.append(self.runner.ask("run", limit - self.runner.cpu, **request))
-            if replies[-1].get("kind") == "MemoryError":
+            reply = self.runner.ask("run", limit - self.runner.cpu, **request)
+            if reply.get("kind") == "MemoryError":
                 self.runner.dismiss()  # it may still hold what it took
+            yield reply
             if not self.runner.worker:
-                break
-        return replies
+                return
 
 
 class Attempt:
-    """A hole's replies to its cases."""
+    """A hole's replies to its cases, by their place among those recorded."""
 
     def __init__(self, session: Session, hole: Hole, recorded: Named) -> None:
         self.session, self.hole, self.recorded = session, hole, recorded
+        self.replies: dict[int, Named] = {}
+        self.failures: list[tuple[Named, Named]] = []
         cases = recorded["cases"]
-        self.replies = session.run(hole, [case["run"] for case in cases])
-        self.pairs = list(zip(cases, self.replies, strict=False))
-        self.passed = [passes(reply, case) for case, reply in self.pairs]
-        self.failures = [pair for pair, ok in zip(self.pairs, self.passed, strict=True) if not ok]
+        places, to_run = tee(filter(self._is_needed, range(len(cases))))
+        replies = session.run(hole, (cases[place]["run"] for place in to_run))
+        for place, reply in zip(places, replies, strict=False):
+            self.replies[place] = reply
+            if not passes(reply, cases[place]):
+                self.failures.append((cases[place], reply))
+        self.pairs = [(cases[place], reply) for place, reply in self.replies.items()]
+        self.last = self.pairs[-1][1]
         self.share = min((case["keeps"] for case, _ in self.failures), default=1)
+
+    def _is_needed(self, place: int) -> bool:
+        """A case with a tolerance of its own is slow, and one more failure of it says little."""
+        return (
+            sum(not case["keeps"] for case, _ in self.failures) < ENOUGH_FAILURES
+            or not self.recorded["cases"][place]["tolerance"]
+            or any(mistake["replies"][place] for mistake in self.recorded["mistakes"])
+        )
 
     def again(self, session: Session) -> "Attempt":
         """In another session. If the first failure is the same there, so is the rest."""
         case, reply = self.failures[0]
-        if session.run(self.hole, [case["run"]]) == [reply]:
+        if next(session.run(self.hole, [case["run"]])) == reply:
             return self
         return Attempt(session, self.hole, self.recorded)
 
@@ -92,11 +109,7 @@ class Attempt:
     @property
     def deserves_another(self) -> bool:
         """Whether it failed in a way that other code could have caused."""
-        return (
-            self.share < 1
-            and not self.is_unwritten
-            and self.replies[-1].get("relation") != "endless"
-        )
+        return self.share < 1 and not self.is_unwritten and self.last.get("relation") != "endless"
 
 
 class Authorship:
