@@ -1,5 +1,6 @@
 """The inner problem with its Hessian written out: coordinate descent, then direct solves."""
 
+import math
 import sys
 from collections.abc import Iterator
 from functools import cached_property, partial
@@ -7,22 +8,18 @@ from functools import cached_property, partial
 import numpy as np
 
 from autoSolver import costs
-from autoSolver.factor import Factor
-from autoSolver.groups import Groups, shrink
+from autoSolver.active_set import MET, OUTDATED, Model, sweep, take_turns
+from autoSolver.groups import Groups
 from autoSolver.kernels import FastHessian
 from autoSolver.subproblem import FLAT, MOST_ROUNDS, Goal, Selection, Subproblem
+from autoSolver.triangle import Factor
 from descentcore.algebra import Operator, cholesky_solve, damped_factor, damped_solver, triangular
 from descentcore.arrays import Array, squared_norms
-from descentcore.compiled import borrowing, can_compile, compiled
+from descentcore.compiled import can_compile, compiled
 from descentcore.losses import Curvature
-from descentcore.primitives import add_row, row_dot
 
 FEW = 100  # unknowns up to which direct solves alone are quick, so nothing waits for the compiler
 POLISH_SOLVES = 4  # sweeps may cost this many factorisations, as a polish often needs repeating
-SLOW, OVERSHOOT = 0.5, 1.6  # once sweeps gain this slowly, longer steps (under 2) beat the valleys
-MOST_TURNS = 100  # of the active-set method in one round; a handful is usual
-PATIENCE = 0.1  # its sweeps may cost this share of the next Newton step, which is far surer
-MOST_REFINEMENTS = 2  # steps with the same weights in use; further ones would only chase rounding
 ROOT_DAMPING = 1e-13  # a few hundred roundings: it only keeps a singular R solvable
 SHIFT_DAMPING = 1e-20  # rounding then shifts the scores by 1e4 at most, which leaves twelve digits
 WORTHWHILE = 1e-3  # a round that adds less than this share to the gain is the last
@@ -54,50 +51,39 @@ class ByGram(Subproblem):
         if not compiles(len(self.v)):
             self.let_in()
             return False
+        groups, u = self.groups, np.zeros(self.width)
+        penalty, scratch = (groups.starts, groups.lammies), np.empty((3, len(self.v) + len(u)))
+        model = Model(self.lines, self.v, self.g, u, *penalty, self.metric, scratch)
         if self.factor:
-            return self.active_set(self.factor, target)
-        used = max(int(np.count_nonzero(self.v)), FEW)
-        return self.sweep(POLISH_SOLVES * costs.factoring(used), target)
-
-    def sweep(self, budget: float, target: float) -> bool:
-        """Coordinate descent that costs up to `budget`. Returns whether it met `target`."""
-        used, u = int(np.count_nonzero(self.v)), np.zeros(self.width)
-        each = costs.DENSE_READ * (used * self.lines.shape[1] + len(self.v) * (self.width + 1))
-        penalty, most = (self.groups.starts, self.groups.lammies), 1 + int(budget / each)
-        run, scratch = compiled(_sweeps), np.empty((2, len(self.v)))
-        sweeps, met = run(
-            self.lines, self.v, self.g, u, *penalty, self.metric, scratch, most, target
-        )
+            met = self._by_active_set(model, self.factor, target)
+        else:
+            met = self._by_sweeps(model, target)
         if self.width:
             self.g += self.lines @ u
-        self.work += sweeps * each
         return met
 
-    def active_set(self, factor: Factor, target: float) -> bool:
-        """Sweeps, which let weights in, by turns with Newton steps, which let them out."""
-        lammies, refinements = self.groups.lammies, 0
+    def _by_sweeps(self, model: Model, target: float) -> bool:
+        used = max(int(np.count_nonzero(self.v)), FEW)
+        one_sweep = costs.DENSE_READ * used * len(self.v)
+        most = math.ceil(POLISH_SOLVES * costs.factoring(used) / one_sweep)
+        sweeps, met = compiled(sweep)(model, most, target)
+        self.work += sweeps * one_sweep
+        return met
+
+    def _by_active_set(self, model: Model, factor: Factor, target: float) -> bool:
         factor.renumber(self.groups.entries)
-        for _ in range(MOST_TURNS):
-            likely = (self.v != 0) | (np.abs(self.g) > lammies)
-            used = np.count_nonzero(likely)
-            each = costs.DENSE_READ * used * (used + self.width)  # change of the factor
-            if self.sweep(PATIENCE * factor.changes(likely) * each, target):
-                return True
-            on = (self.v != 0) | (lammies == 0)
-            changes = factor.changes(on)
-            if changes > FEW:  # LAPACK is then the quicker
-                kept = np.flatnonzero(on)
-                kept = kept[np.argsort(-np.abs(self.v[kept]) * self.diagonal[kept] ** 0.5)]
-                factor.replace(kept, damped_factor(self.block(kept)))
-            elif changes:
-                factor.follow(on, self.lines, bool(self.width), self.diagonal)
-            move = factor.newton_move(self.v, self.g + np.copysign(lammies, self.v), lammies)
-            changes += np.count_nonzero(on) - factor.count
-            self.work += (min(changes, FEW) + 1) * each
-            refinements += changes == 0
-            if not self.take(move) or refinements > MOST_REFINEMENTS:
+        for _ in range(MOST_ROUNDS):
+            held = factor.R, factor.order, factor.count
+            outcome, factor.count, work = compiled(take_turns)(model, *held, target)
+            self.work += costs.DENSE_READ * work
+            if outcome != OUTDATED:
                 break
-        return False
+            kept = np.flatnonzero((self.v != 0) | (model.lammies == 0))
+            # The smallest are the likeliest to leave, which costs least at the end of R.
+            kept = kept[np.argsort(-(self.v[kept] ** 2) * self.diagonal[kept])]
+            factor.replace(kept, damped_factor(self.block(kept)))
+            self.work += costs.factoring(len(kept))
+        return outcome == MET
 
     @cached_property
     def metric(self) -> Array:
@@ -233,48 +219,3 @@ def written_out(selection: Selection, curvature: Curvature, root: bool) -> Array
         return matrix
     place = entries.searchsorted(selection.entries)
     return matrix[:, place] if root else matrix[place[:, None], place]
-
-
-@borrowing
-def _sweeps(
-    lines: Array,
-    v: Array,
-    g: Array,
-    u: Array,
-    starts: Array,
-    lammies: Array,
-    metric: Array,
-    scratch: Array,
-    most: int,
-    target: float,
-) -> tuple[int, bool]:
-    """Give each group a proximal step in turn. Returns the sweeps, and whether they met `target`.
-
-    It gives up once the zeros have settled, if its pace would not meet it in `most` sweeps.
-    If u is empty, `lines` is H. Otherwise it is A, and the gradient is g + Au.
-    """
-    aim, L, before, stretch = scratch[0], scratch[1], np.inf, 1.0
-    memory = u if len(u) else g
-    for sweeps in range(1, most + 1):
-        moved, settled = 0.0, True
-        for group in range(len(lammies)):
-            first, last = starts[group], starts[group + 1]
-            for e in range(first, last):
-                L[e] = metric[e] / stretch
-                aim[e] = L[e] * v[e] - g[e] - (row_dot(lines, e, u) if len(u) else 0.0)
-            shrink(aim, L, first, last, lammies[group])
-            for e in range(first, last):
-                change = aim[e] - v[e]
-                if change != 0:
-                    settled &= aim[e] != 0 and v[e] != 0
-                    v[e] = aim[e]
-                    add_row(lines, e, change, memory)
-                    moved += L[e] * change * change
-        if moved <= target * target:
-            return sweeps, True
-        pace, before = moved / before, moved
-        if settled and moved * min(pace, 1.0) ** float(most - sweeps) > target * target:
-            break
-        if pace > SLOW and stretch == 1:
-            stretch, before = OVERSHOOT, np.inf
-    return sweeps, False

@@ -9,11 +9,11 @@ from autoSolver import costs
 from autoSolver.by_columns import ByColumns
 from autoSolver.by_matrix import FEW, ByGram, ByRoot, compiles, written_out
 from autoSolver.by_products import ByProducts
-from autoSolver.factor import Factor
 from autoSolver.gram_cache import GramCache
 from autoSolver.groups import Groups
 from autoSolver.kernels import FastHessian
 from autoSolver.subproblem import Goal, Selection
+from autoSolver.triangle import Factor
 from descentcore.arrays import Array
 from descentcore.compiled import can_compile
 from descentcore.hessian import DIRECT_LIMIT

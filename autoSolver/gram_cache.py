@@ -5,8 +5,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from autoSolver.by_matrix import FEW, ByGram, ByRows
-from autoSolver.factor import Factor
 from autoSolver.groups import Groups
+from autoSolver.triangle import Factor
 from descentcore.arrays import Array
 from descentcore.problem import Data
 from descentcore.threads import in_parallel, slices

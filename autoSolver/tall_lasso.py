@@ -7,11 +7,11 @@ import numpy as np
 
 from autoSolver import costs
 from autoSolver.by_matrix import FEW, ByGram
-from autoSolver.factor import Factor
 from autoSolver.groups import Groups
 from autoSolver.kernels import FastHessian
 from autoSolver.search import point_at
 from autoSolver.subproblem import FINAL_GAP, Goal
+from autoSolver.triangle import Factor
 from descentcore.arrays import EPS, TINY, Array
 from descentcore.compiled import can_compile, compiled
 from descentcore.driver import Step
