@@ -20,7 +20,7 @@ from descentcore.primitives import add_row, row_dot
 SLOW, OVERSHOOT = 0.5, 1.6  # once sweeps gain this slowly, longer steps (under 2) beat the valleys
 MOST_TURNS = 100  # of sweeps and a Newton step, in one call; a handful is usual
 PATIENCE = 0.1  # sweeps may cost this share of the next Newton step, which is far surer
-MOST_REFINEMENTS = 2  # steps with the same weights in use; further ones would only chase rounding
+MOST_IDLE = 3  # steps that gain nothing or change no weight's use; more would only chase rounding
 BULK = 100  # with more weights than this coming or going, LAPACK makes a new R sooner
 MET, STUCK, OUTDATED = range(3)
 
@@ -81,10 +81,10 @@ def take_turns(
     read.
     """
     size, width = len(model.v), len(model.u)
-    work, most, swept, refinements = 0.0, np.int64(1), 0, 0
+    work, most, swept, idle = 0.0, 1, 0, 0
     for _ in range(MOST_TURNS):
         sweeps, met = sweep(model, most, target)
-        used, kept = np.int64(0), 0
+        used, kept = 0, 0
         for e in range(size):
             used += _is_used(model, e)
         for a in range(count):
@@ -105,8 +105,9 @@ def take_turns(
         count = _descend(model, R, order, used, move)
         changes += used - count
         work, most, swept = work + (changes + 1) * one_change, 1, 0
-        refinements += changes == 0
-        if not _take(model, move) or refinements > MOST_REFINEMENTS:
+        has_gained = _take(model, move)
+        idle += not (has_gained and changes)
+        if idle > MOST_IDLE:
             break
     return STUCK, count, work
 

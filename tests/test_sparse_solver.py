@@ -9,7 +9,11 @@ from hypothesis import strategies as st
 from scipy import optimize, sparse
 from sklearn.linear_model import LassoLars
 
-from autoSolver.groups import shrink
+from autoSolver.by_matrix import FEW, ByGram, ByRows
+from autoSolver.groups import Groups, shrink
+from autoSolver.triangle import Factor
+from descentcore import threads
+from descentcore.compressed import as_columns
 from linearModels import leastSquaresL1, logRegL1
 from softmaxClassifier import softmaxClassifierGL1, softmaxClassifierL1
 
@@ -141,7 +145,63 @@ def test_a_wide_path_matches_least_angle_regression(bias):
 def test_threads_do_not_change_an_l1_fit(monkeypatch):
     X, y = words(60_000, 3000, [3, 1])
     fits = []
-    for threads in "12":
-        monkeypatch.setenv("OPENBLAS_NUM_THREADS", threads)
+    for count in "12":
+        monkeypatch.setenv("OPENBLAS_NUM_THREADS", count)
         fits.append(logRegL1().fit(X, y).result)
     assert fits[0].converged and fits[0].f == pytest.approx(fits[1].f, rel=1e-6)
+
+
+def test_columns_made_on_two_threads_are_scipys(monkeypatch):
+    monkeypatch.setattr(threads, "cores", lambda: 2)
+    X = words(60_000, 3000, [3, 1])[0]
+    X.data = np.random.default_rng(0).normal(size=X.nnz)
+    ours, theirs = as_columns(X), X.tocsc()
+    for part in ("indptr", "indices", "data"):
+        np.testing.assert_array_equal(getattr(ours, part), getattr(theirs, part))
+
+
+@given(st.integers(0, 10**6), st.sampled_from([ByGram, ByRows]))
+def test_one_factor_serves_changing_working_sets(seed, form):
+    """Each answer meets the optimality conditions, with repeated columns and too few rows."""
+    rng = np.random.default_rng(seed)
+    n, d = rng.integers(3, 40), FEW + 40
+    A = rng.normal(size=(d, n)) + rng.normal(size=n)
+    A[1], A[2] = A[0], 0
+    y, w, factor = rng.normal(size=n), np.zeros(d), Factor()
+    for lammy in np.abs(A @ y).max() * rng.uniform(0.001, 1, 4):
+        entries = np.sort(rng.choice(d, FEW + rng.integers(1, 40), replace=False))
+        rows, v = A[entries], w[entries]
+        groups = Groups(entries, np.ones(len(v), int), np.full(len(v), lammy))
+        lines = rows if form is ByRows else rows @ rows.T
+        inner = form(groups, v, rows @ (v @ rows - y), lines, factor)
+        assert inner.explore(1e-9 * lammy)
+        w[:], w[entries] = 0, inner.v
+        g, used = rows @ (w @ A - y), inner.v != 0
+        np.testing.assert_allclose(g[used], -lammy * np.sign(inner.v[used]), rtol=1e-6)
+        assert np.abs(g).max() <= lammy * (1 + 1e-6)
+
+
+@pytest.mark.parametrize("numba", ["0", "1"])
+def test_a_path_in_any_order_is_certified_even_where_the_gram_matrix_cannot(numba, monkeypatch):
+    monkeypatch.setenv("DESCENTLAB_NUMBA", numba)
+    X = np.random.default_rng(0).normal(3, 1, (300, 120))
+    y = X[:, :5].sum(axis=1)  # with no noise, XᵀX loses the digits of a small F
+    lammies = [10, 1e-6, 1e6, 1e-3, 10]
+    for lammy, model in zip(lammies, leastSquaresL1().path(X, y, iter(lammies)), strict=True):
+        peer = LassoLars(lammy / len(y), eps=1e-18).fit(X, y)
+        f = objective(model, X, y, model.w, model.b)[0]
+        assert model.lammy == lammy and model.result.converged
+        assert f <= objective(model, X, y, peer.coef_, peer.intercept_)[0] * (1 + 1e-6)
+        assert model.result.f == pytest.approx(f, rel=1e-6)
+    assert leastSquaresL1().path(X, y, []) == []
+
+
+def test_a_path_follows_a_penalty_that_a_subclass_rescales():
+    class PerRow(leastSquaresL1):
+        def penalty(self, lammy, shape):
+            return super().penalty(60 * lammy, shape)
+
+    X, y = table(0, 60, 12)
+    for model in PerRow().path(X, y, [1.0, 0.01]):
+        cold = leastSquaresL1(60 * model.lammy).fit(X, y)
+        assert model.result.f == pytest.approx(cold.result.f, rel=2e-6)
