@@ -11,7 +11,7 @@ from autoSolver import costs
 from autoSolver.active_set import MET, OUTDATED, Model, sweep, take_turns
 from autoSolver.groups import Groups
 from autoSolver.kernels import FastHessian
-from autoSolver.subproblem import FLAT, MOST_ROUNDS, Goal, Selection, Subproblem
+from autoSolver.subproblem import FINAL_GAP, FLAT, MOST_ROUNDS, Goal, Selection, Subproblem
 from autoSolver.triangle import Factor
 from descentcore.algebra import Operator, cholesky_solve, damped_factor, damped_solver, triangular
 from descentcore.arrays import Array, squared_norms
@@ -46,6 +46,16 @@ class ByGram(Subproblem):
     def block(self, kept: Array) -> Array:
         """H for some entries."""
         return self.lines.take(kept, axis=0).take(kept, axis=1)
+
+    def settle(self, miss: float) -> bool:
+        """Try the active-set method, until no gradient is past λ by more than this share."""
+        target = miss * self.groups.lammies[0] / self.diagonal.max() ** 0.5
+        return bool(self.factor) and compiles(len(self.v)) and self.explore(target)
+
+    def minimise(self, goal: Goal) -> None:
+        # A few unknowns are solved for in less time than it takes to ask whether a goal is met.
+        if len(self.v) > FEW or not self.settle(min(goal.miss, FINAL_GAP)):
+            super().minimise(goal)
 
     def explore(self, target: float) -> bool:
         if not compiles(len(self.v)):

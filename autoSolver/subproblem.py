@@ -42,7 +42,7 @@ class Selection(NamedTuple):
     @classmethod
     def of(cls, data: Data, entries: Array, k: int) -> "Selection":
         features, classes = np.divmod(entries, k)
-        used = np.unique(features)
+        used = np.bincount(features).nonzero()[0]
         return cls(data.columns(used[used < data.d]), used.searchsorted(features) * k + classes)
 
     def scores(self, v: Array, curvature: Curvature) -> Array:

@@ -1,7 +1,6 @@
 """The lasso on a tall table. XᵀX serves every step, every λ of a path, and the certificate."""
 
 from collections.abc import Generator, Iterable
-from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from autoSolver.kernels import FastHessian
 from autoSolver.search import point_at
 from autoSolver.subproblem import FINAL_GAP, Goal
 from autoSolver.triangle import Factor
-from descentcore.arrays import EPS, TINY, Array
+from descentcore.arrays import EPS, Array
 from descentcore.compiled import can_compile, compiled
 from descentcore.driver import Step
 from descentcore.hessian import DIRECT_LIMIT
@@ -71,15 +70,6 @@ class Quadratic:
         groups = Groups.of_singles(np.zeros(len(v)))
         return ByGram(groups, v, self.H @ v + self.c, self.H, Factor())
 
-    def solve(self, inner: ByGram, lammy: float) -> None:
-        inner.groups.lammies[:] = lammy
-        if not inner.explore(FINAL_GAP * lammy / self.longest):
-            inner.minimise(EXACT)
-
-    @cached_property
-    def longest(self) -> float:
-        return float(self.norms.max()) + TINY
-
     def terms(self, V: Array) -> Array:
         """‖y‖ + Σ_j ‖x_j v_j‖, which the residuals are the difference of."""
         return (2 * self.at_zero) ** 0.5 + np.abs(V) @ self.norms
@@ -135,6 +125,12 @@ def _unusual_moments(X: Array, usual: Array, slopes: Array) -> Array:
     return sums
 
 
+def _solve(inner: ByGram, lammy: float) -> None:
+    inner.groups.lammies[:] = lammy
+    if not inner.settle(FINAL_GAP):
+        inner.minimise(EXACT)
+
+
 def tall_lasso_steps(problem: Problem, w: Array) -> Generator[Step, None, tuple[Array, float]]:
     """Returns the weights and the passes, for a working set to finish if rounding demands it."""
     quadratic = Quadratic(problem)
@@ -144,7 +140,7 @@ def tall_lasso_steps(problem: Problem, w: Array) -> Generator[Step, None, tuple[
         passes = quadratic.passes + costs.in_passes(problem.data, inner.work)
         return quadratic.steps(inner.v[None], np.array([problem.lammy]), [passes])[0]
 
-    quadratic.solve(inner, problem.lammy)
+    _solve(inner, problem.lammy)
     yield step()
     noise = quadratic.rounding * quadratic.terms(inner.v) * quadratic.norms
     inner.g -= inner.groups.inwards(inner.v, noise)
@@ -159,7 +155,7 @@ def tall_lasso_path(problem: Problem, lammies: Array) -> list[Step]:
     quadratic, V = Quadratic(problem), np.empty((len(lammies), problem.data.d))
     inner, work = quadratic.inner(np.zeros(problem.data.d)), np.empty(len(lammies))
     for i, lammy in enumerate(lammies.tolist()):
-        quadratic.solve(inner, lammy)
+        _solve(inner, lammy)
         V[i], work[i], inner.work = inner.v, inner.work, 0.0
     passes = costs.in_passes(problem.data, work)
     passes[:1] += quadratic.passes

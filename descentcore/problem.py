@@ -45,7 +45,10 @@ def _stacked(X: Array, v: Array) -> Array | None:
 
 
 def _times(X: Array, w: Array, out: Array) -> None:
-    """Xw, for dense X."""
+    """Xw, for dense X. matmul keeps the GIL if its result is short; dot copies what is strided."""
+    if w.ndim == 1 and X.flags.c_contiguous:
+        np.dot(X, w, out=out)
+        return
     if (stack := _stacked(X, w)) is not None:
         done = stack.size // X.shape[1]
         out[:done] = (stack @ np.ascontiguousarray(w)).reshape(done, -1)
@@ -54,7 +57,7 @@ def _times(X: Array, w: Array, out: Array) -> None:
 
 
 def _crossed(X: Array, u: Array) -> Array:
-    """Xᵀu, for dense X. matmul keeps the GIL if its result is short; dot copies what is strided."""
+    """Xᵀu, likewise."""
     if (stack := _stacked(X, u)) is None:
         return np.dot(u, X) if u.ndim == 1 and X.flags.c_contiguous else (u.T @ X).T
     done = stack.size // X.shape[1]
