@@ -16,6 +16,7 @@ from descentcore.problem import Data, Problem
 AIM = 1e-6  # the default tol: a solve stops there if the fit may, and aims lower if it did not
 FORCING = 0.05, 0.3  # tighter solves cost more than the steps that they save, and looser ones too
 CONVERGENCE = 100  # a step whose decrement is a share s of F leaves under this many s² of it
+MOST_LENIENCE = 0.3  # how much nearer to the right answer curvature may be taken
 DAMPING_SHARE = 100  # damping ends when it outweighs the decrement by this factor
 PATIENCE = 60  # slow steps, before a more careful way is tried
 QUADRATIC_PATIENCE = 6  # one exact step would do
@@ -26,27 +27,31 @@ def newton_steps(
 ) -> Iterator[Step]:
     data, at, progress = problem.data, point_at(problem, w), Progress(problem)
     quadratic = isinstance(problem.loss, Squares)
-    hessian = FastHessian(data, _curvature(problem, at, 0.0), problem.lammies)
+    gain = 0.0 if w[: data.d].any() else 1.0  # the share of F that the last step promised
+    hessian = FastHessian(data, _curvature(problem, at, gain, 0.0), problem.lammies)
     directions, rotating = Directions(hessian, quadratic, rng), row_space.cost(problem)
-    decrement, damping, dual, aim = np.inf, 0.0, None, AIM
+    decrement, earlier, damping, dual, aim = np.inf, 0.0, 0.0, None, AIM
     while rotating > max(directions.budget, passes):
         g, passes = data.recall(Data.gradient, at.slopes) + problem.lammies * at.w, passes + 1
         guess, dual = _best_gap(problem, at, g, decrement, dual)
-        if not directions.rung.is_exact:  # where the last digits of a perfect fit are dear
-            guess = min(guess, at.f)
+        if not (problem.lammy or directions.rung.is_exact):
+            # One solve may find little by chance, and the last digits of a perfect fit are dear.
+            guess = min(max(guess, earlier), at.f)
         yield Step(at.w, at.f, passes, guess=guess, dual=dual)
 
         if guess <= aim * at.f:
             aim = max(aim * AIM, EPS)
         if decrement < np.inf and not quadratic:
-            hessian = FastHessian(data, _curvature(problem, at, damping), problem.lammies)
+            hessian = FastHessian(data, _curvature(problem, at, gain, damping), problem.lammies)
         goal = _goal(problem, at, decrement, aim)
         direction = directions.solve(hessian, g, goal, rotating - passes)
         step, passes = -direction.x, passes + direction.passes
         if step.ndim == 2:  # softmax's optimum has rows that sum to zero
             step -= step.mean(axis=1, keepdims=True)
 
+        earlier = 0.0 if quadratic else decrement
         decrement, change, dual = abs(dot(g, step)), None, None
+        gain = decrement / (at.f or 1)
         if direction.curvature is not None:
             change = data.scores(step)
             dual = at.slopes + direction.curvature.times(change)
@@ -93,13 +98,14 @@ def _best_gap(
     return (by_dual, dual) if dual is not None and by_dual < by_slopes else (by_slopes, None)
 
 
-def _curvature(problem: Problem, at: Point, damping: float) -> Curvature:
+def _curvature(problem: Problem, at: Point, gain: float, damping: float) -> Curvature:
     """The loss's curvature, and about that of a log barrier whose weights add up to `damping`.
 
-    An example classed with confidence has no curvature, so an undamped step may throw it far
-    across the boundary. The barrier is a trust region: a margin moves in proportion to its size.
+    An example classed with confidence has no curvature, so Newton's step for it has no bound. If
+    it is wrong, curvature taken nearer to the right answer gives it one, while the gains are large.
+    If it is right, the barrier is a trust region: a margin moves in proportion to its size.
     """
-    loss, slopes = problem.loss, at.slopes
+    loss, slopes = problem.loss, at.slopes * (1 - min(gain, MOST_LENIENCE))
     if damping:
         margins = at.z if at.z.ndim == 1 else at.z - at.z.max(axis=1, keepdims=True)
         softened = loss.evaluate(2 * np.copysign(np.log1p(np.abs(margins)), margins), problem.y)[1]
