@@ -33,7 +33,7 @@ def newton_steps(
     decrement, earlier, damping, dual, aim = np.inf, 0.0, 0.0, None, AIM
     while rotating > max(directions.budget, passes):
         g, passes = data.recall(Data.gradient, at.slopes) + problem.lammies * at.w, passes + 1
-        guess, dual = _best_gap(problem, at, g, decrement, dual)
+        guess, dual = _best_gap(problem, at, g, decrement, dual, aim)
         if not (problem.lammy or directions.rung.is_exact):
             # One solve may find little by chance, and the last digits of a perfect fit are dear.
             guess = min(max(guess, earlier), at.f)
@@ -84,7 +84,7 @@ def _goal(problem: Problem, at: Point, decrement: float, aim: float) -> Goal:
 
 
 def _best_gap(
-    problem: Problem, at: Point, g: Array, decrement: float, dual: Array | None
+    problem: Problem, at: Point, g: Array, decrement: float, dual: Array | None, aim: float
 ) -> tuple[float, Array | None]:
     """The gap that a certificate should find, and the dual point for it if not the slopes.
 
@@ -95,7 +95,9 @@ def _best_gap(
         return decrement / AIM**2 if quadratic else decrement, dual
     by_slopes = dot(g, g) / (2 * problem.lammy)
     by_dual = 0.0 if quadratic else decrement * min(1, CONVERGENCE * decrement / (at.f or 1))
-    return (by_dual, dual) if dual is not None and by_dual < by_slopes else (by_slopes, None)
+    if dual is None or by_slopes <= max(by_dual, aim * at.f / 2):  # their gradient is known
+        return by_slopes, None
+    return by_dual, dual
 
 
 def _curvature(problem: Problem, at: Point, gain: float, damping: float) -> Curvature:

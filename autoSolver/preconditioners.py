@@ -14,7 +14,7 @@ from scipy.linalg.lapack import strtri
 from autoSolver.kernels import FastHessian
 from descentcore.algebra import Operator, damped_factor, damped_solver
 from descentcore.arrays import Array, per_row
-from descentcore.hessian import direct_limit, with_head
+from descentcore.hessian import direct_limit, dividing, with_head
 from descentcore.losses import Curvature
 from descentcore.problem import Data
 
@@ -119,9 +119,10 @@ def _by_head(hessian: FastHessian, count: int) -> Operator:
     diagonal = lighter.diagonal()
     if hessian.k > 1:
         diagonal = per_row(diagonal.mean(axis=1), diagonal)
+    if not count:
+        return dividing(diagonal)
     head = data.fullest(count)
-    solve = _by_class(lighter, head) if count else lambda r: r / diagonal[head]
-    return with_head(diagonal, head, solve)
+    return with_head(diagonal, head, _by_class(lighter, head))
 
 
 def _by_class(hessian: FastHessian, features: Array | None = None) -> Operator:

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.linalg.blas import dtrsv
-from scipy.linalg.lapack import dpocon, dpstrf
+from scipy.linalg.lapack import dpocon, dpotrf, dpstrf
 
 from descentcore.arrays import EPS, TINY, Array, dot, length
+from descentcore.threads import blas_is_held
 
 Operator: TypeAlias = Callable[[Array], Array]
 
@@ -112,7 +113,9 @@ class Inverse:
 
 def cholesky(H: Array) -> Array | None:
     """The upper factor, or None if H is not positive definite."""
-    # numpy's, because scipy's BLAS has threads of its own that would fight numpy's for the cores.
+    if blas_is_held():  # twice as fast, but the threads of scipy's BLAS would fight numpy's
+        factor, failure = dpotrf(H.T)
+        return None if failure else factor
     try:
         return np.linalg.cholesky(H).T
     except np.linalg.LinAlgError:

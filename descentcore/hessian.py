@@ -1,7 +1,7 @@
 """The Hessian XᵀDX + λI of a smooth problem, and ways to solve with it."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import islice, starmap
 from operator import iadd
 
@@ -61,7 +61,7 @@ class Hessian:
         if self.k > 1:
             H = self._summed(lambda X, part: self._across(X, part, features, classes), len(classes))
         elif not self.data.is_sparse and (self.curvature.diagonal == 1).all():
-            H = self.data.gram[features[:, None], features]
+            H = self.data.gram.take(features, 0).take(features, 1)
         else:
             H = self._summed(
                 lambda X, part: gram(self._scaled(X, features, np.sqrt(part.diagonal))),
@@ -123,12 +123,22 @@ class Hessian:
 
     def _across(self, X: Matrix, part: Curvature, features: Array, classes: Array) -> Array:
         """Some rows' share of a softmax Hessian."""
+        P = part.P.T if part.weights is None else part.P.T * np.sqrt(part.weights)
+        if len(features) == self.size:
+            rows, ones = self.shape[0], np.ones(X.shape[0], X.dtype)
+            columns = dense(self._scaled(X, np.arange(rows), ones)).T
+            A = np.multiply(columns[:, None], P, order="C").reshape(self.size, -1)
+            H = -(A @ A.T).reshape(rows, self.k, rows, self.k)
+            same = np.einsum("icjc->icj", H)
+            same[:] = 0  # p(1 - p) as a sum over the other classes, as p - p² would lose digits
+            same[:] = -(H @ np.ones(self.k, H.dtype))
+            return H.reshape(self.size, -1)
         distinct, places = np.unique(features, return_inverse=True)
         columns = dense(self._scaled(X, distinct, np.ones(X.shape[0], X.dtype))).T.copy()
         A = columns[places]
-        A *= (part.P.T if part.weights is None else part.P.T * np.sqrt(part.weights))[classes]
+        A *= P[classes]
         H, roots = -(A @ A.T), np.sqrt(part.diagonal.T)
-        for c in range(self.k):  # p(1 - p) directly, as p - p² would lose its digits
+        for c in range(self.k):
             same = np.flatnonzero(classes == c)
             H[same[:, None], same] = gram((columns[places[same]] * roots[c]).T)
         return H
@@ -174,12 +184,17 @@ def gram(A: Matrix) -> Array:
     return dense(A.T @ A)
 
 
+def dividing(diagonal: Array) -> Operator:
+    scale = np.divide(1, diagonal, out=np.zeros(diagonal.shape), where=diagonal > 0)
+    return partial(np.multiply, scale)
+
+
 def with_head(diagonal: Array, head: Array, solve: Operator) -> Operator:
     """A preconditioner that uses `solve` for the rows `head` of w, and divides the others."""
-    scale = np.divide(1, diagonal, out=np.zeros(diagonal.shape), where=diagonal > 0)
+    divide = dividing(diagonal)
 
     def precondition(r: Array) -> Array:
-        x = r * scale
+        x = divide(r)
         x[head] = solve(r[head])
         return x
 
@@ -198,10 +213,8 @@ class Iterated:
         self.head = data.fullest(self.HEAD // hessian.k + 1)
         columns = data.columns(self.head[self.head < data.d])
         self.of_head = Hessian(columns, hessian.curvature, hessian.ridge[self.head]).inverse()
-        diagonal = hessian.lengths**2
-        self.scale = np.divide(1, hessian.lengths, out=np.zeros(hessian.shape), where=diagonal > 0)
         self.dependent = np.ones(hessian.size, bool)  # for all that is known
-        self.precondition = with_head(diagonal, self.head, self.of_head)
+        self.precondition = with_head(hessian.lengths**2, self.head, self.of_head)
 
     def __call__(self, g: Array) -> Array:
         """The iterate with the least residual: once that is only rounding, it grows again."""
@@ -221,7 +234,8 @@ class Iterated:
         A random vector has a part in every direction. If all that the solves leave of it is null,
         then no direction is both real and too weak for them to find.
         """
-        probe = self.scale * np.random.default_rng(0).normal(size=self.scale.shape)
+        scaled = dividing(self.hessian.lengths)
+        probe = scaled(np.random.default_rng(0).normal(size=errors.shape))
         if self.hessian.null_part(probe, self) is None:
             return np.inf
-        return self.of_head.reach(errors[self.head]) + (errors * self.scale).max() / self.TOL
+        return self.of_head.reach(errors[self.head]) + scaled(errors).max() / self.TOL

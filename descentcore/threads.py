@@ -70,6 +70,10 @@ def one_blas_thread(entries: int) -> Iterator[None]:
                 _HOLD.release()
 
 
+def blas_is_held() -> bool:
+    return bool(_HOLD.threads)
+
+
 def cores() -> int:
     """The threads to use: no more than BLAS was allowed, as by joblib in its workers."""
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -90,7 +94,7 @@ def spans(indptr: Any, least: int = LEAST_SHARE) -> list[tuple[int, int]]:
 
 def slices(lines: int, most: float) -> list[slice]:
     """Up to `most` equal shares of dense lines; only one while BLAS has threads of its own."""
-    shares = min(cores(), int(most), lines) if most >= 2 and _HOLD.threads else 1
+    shares = min(cores(), int(most), lines) if most >= 2 and blas_is_held() else 1
     return [slice(lines * i // shares, lines * (i + 1) // shares) for i in range(shares)]
 
 
