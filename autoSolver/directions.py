@@ -17,9 +17,10 @@ from descentcore.arrays import TINY, Array
 from descentcore.losses import Curvature
 
 HEALTHY = 30  # products: about what a whole easy fit takes, so no solve is blamed for fewer
+FORCING = 0.1  # tighter solves cost more than the steps that they save, and looser ones too
 LIFETIME = 3  # the Newton steps that a preconditioner usually serves
 LONGEST = 5000  # products in one solve, after which a fresh gradient is worth more
-STEP = 2  # products: the gradient and the line search, which a better direction also saves
+STEP = 1  # product: the gradient and the scores, which a better direction also saves
 ROUGH_FLOOR, FLOOR = 1e-4, 1e-14  # the residuals that one solve can reach in float32 and float64
 OVERSAMPLING = 3  # a row is sure to be kept from a third of the mean curvature,
 ROWS_PER_FEATURE = 10  # or from less if that keeps fewer rows than this: each then tells on H
@@ -29,12 +30,9 @@ WORTH_THINNING = 0.7  # the share of rows kept, above which choosing them costs 
 class Goal(NamedTuple):
     """When a direction is good enough."""
 
-    forcing: float  # how little a solve must be gaining, when the optimum is still far
     is_content: Callable[[Array], Any]  # whether the certificate will be, with this residual
     f: float  # F: a model that promises more has left the loss behind
-    # Decrements below which solving on is worth it:
-    last: float = 0.0  # an exact step would be the last
-    negligible: float = 0.0  # F is low enough, and only the proof is lacking
+    negligible: float = 0.0  # a decrement below which only the proof is lacking, so solve on
 
 
 class Direction(NamedTuple):
@@ -75,10 +73,10 @@ class Directions:
             return Direction(self.precondition(g), passes, hessian.curvature)
 
         share = 1.0  # of the rows, and so of a product's cost
-        if rung.is_rough and self.products > STEP and not self.is_constant:
+        if rung.is_rough and self.products > 2 * STEP and not self.is_constant:
             hessian, share = self._thinned(hessian)
         if share < 1:  # its solution cannot be the last, however exact
-            goal = goal._replace(last=0.0, negligible=0.0)
+            goal = goal._replace(negligible=0.0)
         limit = self._worth_of_climbing() if is_fresh else max(HEALTHY, self.credit)
         found, is_enough = self._iterate(hessian, g, goal, min(limit, most) / share)
         spent = self.products * share
@@ -106,12 +104,11 @@ class Directions:
             if goal.is_content(found.residual) or found.left <= floor:
                 break
             # Nash and Sofer's test. The residual would mislead, as stiff directions fill it.
-            is_enough = self.products * found.growth <= goal.forcing or found.decrement > goal.f
-            is_enough &= found.decrement >= goal.negligible and not self.is_constant
-            if is_enough and (found.decrement > goal.last or self.products >= HEALTHY):
+            is_enough = self.products * found.growth <= FORCING or found.decrement > goal.f
+            if is_enough and found.decrement >= goal.negligible and not self.is_constant:
                 break
             if self.products >= limit:
-                return found, is_enough
+                return found, False
         return found, True
 
     def take_care(self, stalled: bool) -> bool:

@@ -14,7 +14,6 @@ from descentcore.losses import Curvature, Squares
 from descentcore.problem import Data, Problem
 
 AIM = 1e-6  # the default tol: a solve stops there if the fit may, and aims lower if it did not
-FORCING = 0.05, 0.3  # tighter solves cost more than the steps that they save, and looser ones too
 CONVERGENCE = 100  # a step whose decrement is a share s of F leaves under this many s² of it
 MOST_LENIENCE = 0.3  # how much nearer to the right answer curvature may be taken
 DAMPING_SHARE = 100  # damping ends when it outweighs the decrement by this factor
@@ -43,7 +42,7 @@ def newton_steps(
             aim = max(aim * AIM, EPS)
         if decrement < np.inf and not quadratic:
             hessian = FastHessian(data, _curvature(problem, at, gain, damping), problem.lammies)
-        goal = _goal(problem, at, decrement, aim)
+        goal = _goal(problem, at, aim)
         direction = directions.solve(hessian, g, goal, rotating - passes)
         step, passes = -direction.x, passes + direction.passes
         if step.ndim == 2:  # softmax's optimum has rows that sum to zero
@@ -74,13 +73,12 @@ def newton_steps(
         yield found._replace(w=widen(found.w))
 
 
-def _goal(problem: Problem, at: Point, decrement: float, aim: float) -> Goal:
-    forcing = min(max((decrement / (at.f or 1)) ** 0.25, FORCING[0]), FORCING[1])
+def _goal(problem: Problem, at: Point, aim: float) -> Goal:
     if not problem.lammy:  # a certificate needs a gradient that is only rounding
         noise = per_row(problem.data.noise, at.w) * length(at.slopes) / 2
-        return Goal(forcing, lambda residual: (np.abs(residual) <= noise).all(), at.f)
-    gap, last = aim * at.f, (aim / CONVERGENCE) ** 0.5 * at.f
-    return Goal(forcing, lambda residual: dot(residual, residual) <= problem.lammy * gap, at.f, last, gap)
+        return Goal(lambda residual: (np.abs(residual) <= noise).all(), at.f)
+    gap = aim * at.f
+    return Goal(lambda residual: dot(residual, residual) <= problem.lammy * gap, at.f, gap)
 
 
 def _best_gap(

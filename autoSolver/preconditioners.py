@@ -22,7 +22,6 @@ CALL = 3e6  # Python's share of one product or factorisation
 DENSE_READ, SPARSE_READ = 20, 60  # one stored entry of X or of a factor, in a product
 DENSE_CLASS, SPARSE_CLASS = 2, 25  # and more for each class
 ELEMENTWISE = 100  # one score or weight, or one entry that is scaled and copied
-APPLICATIONS = 5  # how often a preconditioner is applied, at the least
 INVERTING = 2  # flops for each size³: far slower than a product
 BY_QR, BY_SVD = 10, 30  # flops for each size² of a row, and for each size³
 HEADS = 32, 128, 512, 2048  # how many of the fullest columns may get a matrix
@@ -98,13 +97,13 @@ def _sample_size(data: Data, unknowns: int) -> int:
 
 
 def matrix_cost(data: Data, size: int, k: int = 1, rows: int | None = None) -> float:
-    """Writing out, factoring and using a matrix for `size` weights, from some rows or all."""
+    """Writing out and factoring a matrix for `size` weights, from some rows or all."""
     rows, entries = rows or data.n, data.size / data.n
     if data.is_sparse and k == 1:
         writing = rows * SPARSE_READ * (entries + min(entries + 1, size) ** 2 / 2)
     else:
         writing = rows * size * (ELEMENTWISE + size)
-    return k * CALL + writing + size**2 * (size * 2 / 3 + ELEMENTWISE + APPLICATIONS * DENSE_READ)
+    return k * CALL + writing + size**2 * (size * 2 / 3 + ELEMENTWISE)
 
 
 def _by_head(hessian: FastHessian, count: int) -> Operator:

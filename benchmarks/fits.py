@@ -1,6 +1,6 @@
 """Everything else about the speed of a fit.
 
-python benchmarks/fits.py [passes] [small] [hard] [startup] [plain] [growth]
+python benchmarks/fits.py [passes] [small] [hard] [startup] [plain] [growth] [grid]
 """
 
 import os
@@ -13,6 +13,8 @@ from functools import partial
 
 import numpy as np
 from sklearn import linear_model as sk
+from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_limits
 from timing import ROOT, best_of, print_table
 from workloads import HARD, NO_BIAS, correlated, dense, labels, text
 
@@ -152,9 +154,23 @@ def growth() -> None:
     print_table(header, rows())
 
 
+def grid() -> None:
+    """Whether our threads get in the way of joblib's workers."""
+
+    def seconds(task, jobs: int, threads: int | None = None) -> str:
+        lammies = {"lammy": task.model.lammy * np.array([1, 3, 10, 30])}
+        search = GridSearchCV(task.model, lammies, cv=3, n_jobs=jobs, refit=False)
+        with threadpool_limits(threads):
+            return f"{best_of(partial(search.fit, task.X, task.y)):.2f}"
+
+    tasks = ((name, NO_BIAS[name].pose()) for name in ("dense-l2", "zipf-l2", "zipf-l1"))
+    rows = ([name, seconds(t, 1, 1), seconds(t, 1), seconds(t, -1)] for name, t in tasks)
+    print_table(["12 fits in GridSearchCV (s)", "One thread", "n_jobs=1", "n_jobs=-1"], rows)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in (passes, small, hard, startup, plain, growth):
+    for part in (passes, small, hard, startup, plain, growth, grid):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()
             print()
