@@ -22,6 +22,7 @@ from descentcore.losses import Curvature
 from descentcore.problem import Data
 
 MOST_SWEEPS = 256  # the next outer step carries on from there
+VISIT = 10  # entries that could be read in the time that one weight's step takes
 SLOW = 0.25  # help pays once a sweep's squared movement is over this share of the last one's
 REMEMBERED = 4  # the moves that an extrapolation combines
 AT_ONCE = 16_384  # numbers of each move that it handles together, within the cache
@@ -74,20 +75,23 @@ class ByColumns:
         self.v[len(self.weights) :] += self.H.bias_step()
 
     def _descend(self, goal: Goal) -> None:
-        rng, order = np.random.default_rng(0), np.arange(len(self.groups.sizes))
+        rng, count, entries = np.random.default_rng(0), len(self.groups.sizes), self.H.lengths.sum()
+        # A short sweep is repeated, or the calls around it would take most of the time.
+        repeats = 1 + int(costs.CALLS / (2 * (entries + VISIT * len(self.weights))))
+        order = np.tile(np.arange(count), repeats)
         earlier = (
             np.empty((REMEMBERED, len(self.weights))),
             np.empty((REMEMBERED, len(self.H.memory))),
         )
         totals: list[float] = []
-        block, due, restless = None, FIRST_BLOCK, np.zeros(len(order))
+        block, due, restless = None, FIRST_BLOCK, np.zeros(count)
         for sweeps in range(1, MOST_SWEEPS + 1):
             if not self.H.biases:  # nothing removes the shared direction, so fresh orders must
                 rng.shuffle(order)
             for kept, now in zip(earlier, (self.weights, self.H.memory), strict=True):
                 kept[(sweeps - 1) % REMEMBERED] = now
             moved, miss = self.H.sweep(self.groups, self.weights, self.g, self.metric, order)
-            self.work += 2 * self.H.lengths.sum() + costs.CALLS
+            self.work += 2 * repeats * entries + costs.CALLS
             totals.append(float(moved.sum()) + TINY)
             pace = totals[-1] / totals[-2] if sweeps > 1 else 1.0
             self.missed = miss * min(1, pace) ** 0.5  # each gradient was met before its own step

@@ -186,21 +186,21 @@ def _sweep(
     lammy: float,
     order: Array,
 ) -> tuple[Array, float]:
-    aim, moved, longest = np.empty(len(v)), np.zeros(len(order)), lammy**2
+    aim, moved, longest = np.empty(len(v)), np.zeros(len(starts) - 1), lammy * lammy
     for turn, group in enumerate(order):
         _prefetch(A, rows, starts[order[min(turn + AHEAD, len(order) - 1)]])
         first, last, pull = starts[group], starts[group + 1], 0.0
         for e in range(first, last):
             gradient = g[e] + _slope(A, rows, state, e)
             aim[e] = L[e] * v[e] - gradient
-            pull += gradient**2
+            pull += gradient * gradient
         longest = max(longest, pull)
         shrink(aim, L, first, last, lammy)
         for e in range(first, last):
             move = aim[e] - v[e]
             if move != 0:
                 v[e] = aim[e]
-                moved[group] += L[e] * move**2
+                moved[group] += L[e] * move * move
                 _push(A, rows, state, e, move)
     return moved, math.sqrt(longest) / lammy - 1
 

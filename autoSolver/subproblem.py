@@ -19,6 +19,7 @@ FINAL_GAP = 8e-7  # just under the default tol; a stricter one takes further ste
 MOST_ROUNDS = 30  # of exploring and polishing; the next outer step carries on from there
 HALVINGS = 0.5 ** np.arange(3)  # the sizes tried for a step that carries groups through zero
 BACKTRACKS = 0.25 ** np.arange(6)  # and for one that does not, as the norms' curvature changes
+MOST_COLUMNS = 0.8  # copying a larger share of dense columns costs more than reading them all
 FLAT = 1e-300  # a curvature that stands for none, and can be divided by
 
 
@@ -43,6 +44,8 @@ class Selection(NamedTuple):
     def of(cls, data: Data, entries: Array, k: int) -> "Selection":
         features, classes = np.divmod(entries, k)
         used = np.bincount(features).nonzero()[0]
+        if not data.is_sparse and len(used) > MOST_COLUMNS * data.d:
+            return cls(data, entries)
         return cls(data.columns(used[used < data.d]), used.searchsorted(features) * k + classes)
 
     def scores(self, v: Array, curvature: Curvature) -> Array:
