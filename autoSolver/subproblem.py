@@ -88,16 +88,14 @@ class Subproblem(ABC):
             if stuck or goal.is_met(residual / first, miss, gained):
                 return
 
-    def imbalance(self) -> Array:
-        """The part of the gradient that the penalty cannot balance: zero at the optimum."""
-        groups, g = self.groups, self.g
-        zero = groups.spread(groups.norms(self.v) == 0)
-        held = groups.spread(np.minimum(groups.norms(g), groups.lammies))
-        lammies = groups.spread(groups.lammies)
-        return g + np.where(zero, -held * groups.units(g), lammies * groups.units(self.v))
-
     def residual(self) -> float:
-        return length(self.imbalance() / np.sqrt(self.diagonal))
+        """The length of the part of the gradient that the penalty cannot balance."""
+        groups, g = self.groups, self.g
+        sizes, pulls = groups.norms(self.v), groups.norms(g)
+        # A zero group's penalty takes up to λ off its gradient. Any other's pulls it inwards.
+        held = np.minimum(pulls, groups.lammies) / (pulls + TINY) * (sizes == 0)
+        inward = groups.spread(groups.lammies) * (self.v / groups.spread(sizes + TINY))
+        return length((g - groups.spread(held) * g + inward) / np.sqrt(self.diagonal))
 
     def miss(self) -> float:
         """The most by which a gradient's length exceeds λ, relative to λ."""
