@@ -31,7 +31,8 @@ def _solve(problem: Problem, steps: Iterator[Step], tol: float, max_passes: floa
     separating = math.log(2) if may_separate else 0.0  # below it, every example is classed right
     separable: bool | None = may_separate and has_separating_column(problem)
     known = problem.loss.at_zero(problem.y)  # the latest F, for steps that come without one
-    floor, due = EPS * known, float(FIRST_CHECK)
+    # With no optimum F falls for ever, so its gains are measured against where it began.
+    floor, due = known if separable else EPS * known, float(FIRST_CHECK)
 
     def judge(step: Step, is_last: bool) -> Reading | None:
         nonlocal due, known
