@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from descentcore.arrays import EPS
 from descentcore.driver import Reading, Result, Step, Trace, drive
 from descentcore.duality import Primal, certify, dual_value
+from descentcore.hessian import DIRECT_LIMIT
 from descentcore.losses import Squares
 from descentcore.problem import Problem
 from descentcore.separation import has_separating_column, is_separable
@@ -35,7 +36,7 @@ def _solve(problem: Problem, steps: Iterator[Step], tol: float, max_passes: floa
     floor, due = known if separable else EPS * known, float(FIRST_CHECK)
 
     def judge(step: Step, is_last: bool) -> Reading | None:
-        nonlocal due, known
+        nonlocal due, known, separable
         if step.f is not None and is_proved(step, tol):
             return Reading(step.f, True, step.gap)
         if step.guess is None:
@@ -48,6 +49,9 @@ def _solve(problem: Problem, steps: Iterator[Step], tol: float, max_passes: floa
         if not (is_ripe or is_apart or is_last):
             return None if step.f is None else Reading(step.f)
         due = step.passes + max(FIRST_CHECK, CHECK_GROWTH * step.passes)
+        if may_separate and step.guess and not is_apart and step.w.size > DIRECT_LIMIT:
+            # Separation leaves curvature that fades away, on which iterating for a proof is futile.
+            separable = separable or is_separable(problem, step.w, min(2 * step.guess, MOST_DOUBT))
         if is_apart or (separable and is_ripe and step.guess is not None):
             point = Primal(problem, step.w, tol)  # with no optimum, there is nothing to prove
             return Reading(point.f, bool(separable) or point.f < separating, point.plain_gap)

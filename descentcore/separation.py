@@ -9,8 +9,9 @@ from scipy import sparse
 from scipy.linalg import orth
 
 from descentcore.arrays import Array, Matrix, scale_rows, squared_norms, with_values
+from descentcore.compressed import sorted_rows
 from descentcore.hessian import Hessian, Iterated, direct_limit
-from descentcore.problem import Problem
+from descentcore.problem import Data, Problem
 
 CANCELLED = 1e-9  # a sum below this share of its terms is only what their rounding left over
 HOLDING_ROUNDS = 10  # each holds the margins that the last direction lowered; a few are usual
@@ -68,15 +69,17 @@ def is_separable(problem: Problem, w: Array, doubt: float) -> bool | None:
 
 def _is_separable_along(problem: Problem, w: Array, free: Array) -> bool | None:
     """Without a matrix: a solver has moved w along the direction, so look for it in w."""
-    free = free.copy()
+    free, y, data = free.copy(), problem.y, problem.data
+    terms = Data(abs(sorted_rows(data.X)), data.bias).scores(np.abs(w))
+    if terms.ndim == 2:
+        terms += np.take_along_axis(terms, y[:, None], 1)
     for rounds in range(HOLDING_ROUNDS):
         holding = _holding(problem, free)
         direction = holding.null_part(w, Iterated(holding))
         if direction is None:
             break
-        margins = _margins(problem, free)
-        changes = margins @ direction.ravel()
-        rounding = CANCELLED * (abs(margins) @ np.abs(w).ravel())
+        z, rounding = data.scores(direction), CANCELLED * terms[free]
+        changes = (z * y if z.ndim == 1 else np.take_along_axis(z, y[:, None], 1) - z)[free]
         if not (changes < -rounding).any() and (changes > rounding).any():
             return True
         if not (np.abs(changes) > rounding).any():
