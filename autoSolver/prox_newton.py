@@ -13,14 +13,13 @@ from autoSolver import costs
 from autoSolver.by_matrix import FEW
 from autoSolver.forms import Forms
 from autoSolver.groups import Groups
-from autoSolver.search import Point, Progress, point_at, search
+from autoSolver.search import Point, Progress, damped_curvature, point_at, search
 from autoSolver.subproblem import FINAL_GAP, Goal
 from descentcore.arrays import EPS, TINY, Array, dot, length
 from descentcore.driver import Step
 from descentcore.losses import Squares
 from descentcore.problem import Data, Problem
 
-MOST_DAMPING = 0.3  # an example that the model gets wrong asks its score to move by 1/0.3 at most
 NEAR = 0.9  # a gradient under this share of λ is unlikely to reach λ in one step
 FIRST_SPARSE_SET = 3000  # sparse columns cost only their non-zeros, so many may enter at once
 ROUGH_CUT = 0.1  # a step gains one digit while the working set and the model are still changing
@@ -40,9 +39,12 @@ class Move(NamedTuple):
     dual: Array | None = None  # the slopes that the model predicts
 
 
-def prox_newton_steps(problem: Problem, w: Array, passes: float) -> Iterator[Step]:
-    data = problem.data
-    groups, forms, progress = Groups.of(problem), Forms(problem), Progress(problem)
+def prox_newton_steps(
+    problem: Problem, w: Array, passes: float, forms: Forms | None = None
+) -> Iterator[Step]:
+    """`forms` may come from a larger λ, having learnt there what the inner problems cost."""
+    data, forms = problem.data, forms or Forms(problem)
+    groups, progress, forms.work = Groups.of(problem), Progress(problem), 0.0
     last, working, aim = Move(point_at(problem, w)), np.zeros(len(groups.sizes), bool), FINAL_GAP
     while True:
         at, passes = last.to, passes + 1
@@ -108,10 +110,7 @@ def _move(
 ) -> Move:
     """Minimise the model on these groups, and search along the result."""
     at = last.to
-    # A confident mistake has a slope but no curvature, so Newton's step for it has no bound.
-    # Taking the curvature nearer to the right answer gives it one, and fades as the gains do.
-    damping = min(MOST_DAMPING, last.gain**0.5)
-    curvature = problem.loss.second_derivative((1 - damping) * at.slopes, problem.y)
+    curvature = damped_curvature(problem, at, last.gain**0.5)
     start, g = at.w.ravel()[groups.entries], gradient[groups.entries]
     noise = problem.data.noise[groups.entries // forms.k] * length(at.slopes)
     aimed = g - groups.inwards(start, noise)

@@ -1,8 +1,14 @@
-"""The line search of both Newton methods. It works on the scores, so backtracking reads X once."""
+"""What keeps both Newton methods safe: a line search, and damping after a step that was cut.
+
+The search works on the scores, so backtracking reads X once.
+"""
 
 from typing import NamedTuple
 
+import numpy as np
+
 from descentcore.arrays import EPS, Array, length
+from descentcore.losses import Curvature
 from descentcore.problem import Data, Problem
 from findMin import ARMIJO
 
@@ -10,6 +16,8 @@ F_ROUNDING = 16 * EPS  # a relative change in F that means nothing
 SHORTEST, LONGEST = 1e-20, 16  # steps, as multiples of the one proposed
 FADING = 0.6  # a parabola gives half the fall that is promised, so this much is a flatter curve
 MEASURABLE = 1e-12  # the relative fall below which that share is only rounding
+MOST_LENIENCE = 0.3  # a wrongly classed example then asks its score to move by 1/0.3 at most
+DAMPING_SHARE = 100  # damping ends when it outweighs the promised fall by this factor
 FAST_FALL = 0.8  # a step that leaves less of F than this is no sign of trouble
 IDLE_STEPS = 3  # in a row, that may gain nothing in F: they still sharpen the gradient
 
@@ -20,6 +28,7 @@ class Point(NamedTuple):
     f: float
     slopes: Array
     length: float = 1.0  # of the step that led here, as a share of the one proposed
+    damping: float = 0.0  # for the next step
 
 
 def point_at(problem: Problem, w: Array, z: Array | None = None) -> Point:
@@ -47,7 +56,7 @@ def search(
     while not new.f - at.f <= ARMIJO * t * predicted + F_ROUNDING * at.f:
         t /= 2  # no parabola: where a class flips, F rises like a wall
         if t < SHORTEST:
-            return at._replace(length=0.0)
+            return at._replace(length=0.0, damping=2 * at.damping)
         new = moved(t)
     # Curvature fades while classes move apart. Go further then, unless that undoes a zero.
     fading = new.f - at.f < FADING * predicted < -MEASURABLE * at.f
@@ -56,7 +65,26 @@ def search(
         if not further.f < new.f:
             break
         new, t = further, 2 * t
-    return new._replace(length=t)
+    if t < 1:
+        damping = max(2 * at.damping, at.f - new.f)
+    else:
+        damping = at.damping / 2 if at.damping < -DAMPING_SHARE * predicted else 0.0
+    return new._replace(length=t, damping=damping)
+
+
+def damped_curvature(problem: Problem, at: Point, lenience: float) -> Curvature:
+    """The loss's curvature, and about that of a log barrier whose weights add up to `at.damping`.
+
+    An example classed with confidence has no curvature, so Newton's step for it has no bound. If
+    it is wrong, curvature taken nearer to the right answer, by `lenience`, gives it one. If it is
+    right, the barrier is a trust region: a margin moves in proportion to its size.
+    """
+    loss, slopes = problem.loss, at.slopes * (1 - min(lenience, MOST_LENIENCE))
+    if at.damping:
+        margins = at.z if at.z.ndim == 1 else at.z - at.z.max(axis=1, keepdims=True)
+        softened = loss.evaluate(2 * np.copysign(np.log1p(np.abs(margins)), margins), problem.y)[1]
+        slopes = slopes + min(at.damping / at.z.size, 1) * (softened - slopes)
+    return loss.second_derivative(slopes, problem.y)
 
 
 class Progress:

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from autoSolver.by_matrix import FEW
+from autoSolver.forms import Forms
 from autoSolver.prox_newton import prox_newton_steps
 from autoSolver.search import point_at
 from autoSolver.tall_lasso import is_tall_lasso, tall_lasso_steps
@@ -29,22 +30,25 @@ MOST_STEPS = 15  # for any easier problem
 
 def l1_steps(problem: Problem, w: Array) -> Iterator[Step]:
     """Proximal Newton, from the best start that the problem's shape offers."""
-    data, passes = problem.data, 0.0
+    data, passes, forms = problem.data, 0.0, Forms(problem)
     if is_tall_lasso(problem, w):
         w, passes = yield from tall_lasso_steps(problem, w)
     elif suits_head_start(problem, w):
         w, passes = head_start(problem, w, prox_newton_steps)
     elif w.size > FEW and not (w[: data.d].any() or data.mostly_empty):
-        w, passes = yield from lowering_lammy(problem, w)
-    yield from prox_newton_steps(problem, w, passes)
+        w, passes = yield from lowering_lammy(problem, w, forms)
+    yield from prox_newton_steps(problem, w, passes, forms)
 
 
-def lowering_lammy(problem: Problem, w: Array) -> Generator[Step, None, tuple[Array, float]]:
+def lowering_lammy(
+    problem: Problem, w: Array, forms: Forms
+) -> Generator[Step, None, tuple[Array, float]]:
     """Approach a tiny λ through larger ones, so that far too many weights never become non-zero."""
     top, passes = max(FIRST_SHARE * problem.lammy_max(), problem.lammy), 0.0
     stages = min(MOST_STAGES, round(math.log(top, LOWERING) - math.log(problem.lammy, LOWERING)))
     for lammy in np.geomspace(top, problem.lammy, stages + 1)[:-1]:
-        for step in islice(prox_newton_steps(problem.with_lammy(lammy), w, passes), MOST_STEPS):
+        steps = prox_newton_steps(problem.with_lammy(lammy), w, passes, forms)
+        for step in islice(steps, MOST_STEPS):
             w, passes = step.w, step.passes
             yield Step(w, None, passes, guess=np.inf)
             assert step.f is not None and step.residual is not None
