@@ -24,8 +24,9 @@ SURELY_ZERO = 0.8  # a group whose gradient is under this share of λ is zero we
 # A problem's largest curvature L. A step is stable up to α = 2/L. Halving from 1, 0.1 or 0.01 meets
 # an α just over that, which a faulty search accepts. No usual search meets one just under it, where
 # even Armijo's crawls.
-GENTLE, STEEP, STEEPEST, VARIED = 32.5, 2079, 16630, (2.03, 20.3, 32.5, 1624)
+GENTLE, STEEP, STEEPEST, VARIED = 32.5, 2079, 16630, (20.3, 32.5, 1624)
 LAMMY = 9.0
+FIXED = 10  # draws the problems that never change; chosen with benchmarks/mutation.py
 CONDITION = 4  # the largest curvature over the smallest
 
 ENTRYWISE = partial(
@@ -190,7 +191,8 @@ def solved(inputs: Named, when: str = "", probe: Any = None) -> Case:
 
 def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
     """Whether a search arrives in time turns on the problem, so most are the same on every seed."""
-    drawn, problems = Problems(rng, grouped), Problems(rng := np.random.default_rng(0), grouped)
+    drawn, rng = Problems(rng, grouped), np.random.default_rng(FIXED)
+    problems = Problems(rng, grouped)
 
     def matrix(rows: int) -> Array:
         return np.indices((rows, 2))[0] if grouped else np.arange(2 * rows).reshape(rows, 2)
@@ -198,26 +200,29 @@ def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
     vector = [0, 0, 1, 2, 2] if grouped else [0, 1, 2]
     yield solved(drawn.easy(vector, GENTLE))
     yield solved(problems.easy(vector, GENTLE, signed(rng, 3)[::-1]), "w does not start at zero")
+    yield solved(problems.easy(vector[::-1], GENTLE), "the first weight stays at zero")
     yield solved(problems.easy(matrix(3), GENTLE), "w is a matrix")
     if grouped:
         scattered = problems.easy([[7, 2, 7], [4, 7, 2]], GENTLE)
         yield solved(scattered, "the labels have gaps, and the groups are not the rows of w")
     for sign, when in (1, "every weight must come down"), (-1, "every weight must go up"):
         yield solved(problems.easy(vector, GENTLE, sign * between(rng, 4, 9, 3)), when)
-    for source, L in (drawn, STEEP), (problems, STEEPEST):
-        steep = f"f is {L / GENTLE:.0f} times as steep, so that α must be smaller"
-        yield solved(source.easy(vector, L, lammy=L / 4), steep, probes.steep)
+    for source, most in (drawn, STEEP), (problems, STEEPEST):
+        steep = f"f is {most / GENTLE:.0f} times as steep, so that α must be smaller"
+        yield solved(source.easy(vector, most, lammy=most / 4), steep, probes.steep)
+    groups = matrix(4 if grouped else 3)
     for L in VARIED:
-        start = signed(rng, 3 if grouped else 6)
-        # With a large λ and a small optimum, a step lands on zero, which is not yet the end.
-        for optimum, lammy in (None, L / 4), (start / 3, 2 * L), (-start / 20, 2 * L):
-            yield solved(problems.easy(matrix(3), L, start, optimum, lammy), probe=probes.steep)
+        start = signed(rng, groups.max() + 1)
+        # A large optimum shows up a loose search. On the way to a small one a step lands on zero,
+        # and a faulty stopping test takes that for the end.
+        for scale, lammy in (3, L / 4), (-3, L), (0.05, L / 4), (0.3, 2 * L), (-0.05, 2 * L):
+            yield solved(problems.easy(groups, L, start, scale * start, lammy), probe=probes.steep)
     yield solved(problems.planted(), "f is the softmax loss, on data like the question's")
 
     groups = matrix(5)
     count = groups.max() + 1
-    for maxEvals in 30, 75:
-        slow = problems.far(groups, np.geomspace(0.01, 300, count).round(2), 100, maxEvals)
+    for labels, maxEvals in (groups, 30), (rng.permuted(groups), 75):
+        slow = problems.far(labels, np.geomspace(0.01, 300, count).round(2), 100, maxEvals)
         when, right = "maxEvals is too few to reach the optimum", {probes.CONSISTENCY: 1.0}
         yield Case(slow, when, right, probe=probes.cut_short)
     measured = problems.far(groups, np.linspace(13, 30, count).round(), away=1, maxEvals=40)
