@@ -16,6 +16,7 @@ from descentlab.grading.values import Function, Named
 
 OVERRUN = 3  # times maxEvals: enough for a solver that counts its iterations and not its calls
 FIT = 1e-3  # the share of a step that may be left unexplained, when it is taken apart
+APART = 0.3  # a first step of 1 and a short second one can pass for one step this near to 1
 EARLY = 50  # trial points that are looked at again
 CONSISTENCY = "F over the objective at w"
 
@@ -169,7 +170,7 @@ def first_steps(function: Function, module: Any, **inputs: Any) -> Named:
         # Where it has blown up, rounding hides the penalty.
         for kind, groups in kinds.items() if norm(end) < 2 * norm(w) else ():
             share = charged / GroupNorm(run.lammy, groups).value(end)
-            found[f"F's penalty over that of {kind}"] = round(share, 2)
+            found[f"F's penalty over that of {kind}"] = round(share, 4)
     trials = [trial for trial in run.trials if (trial != w).any()]
     found["signs are lost"] = bool(trials) and trials[0].min() >= 0 and trials[0].any()
     g = run.funObj(w, *run.args)[1]
@@ -178,8 +179,8 @@ def first_steps(function: Function, module: Any, **inputs: Any) -> Named:
             basis = np.reshape([g, GroupNorm(1, groups).subgradient(w, g)], (2, -1)).T
             step = np.nan_to_num(w - trial).ravel()
             alpha, t = parts = np.linalg.lstsq(basis, step, rcond=None)[0]
-            # With α = ±1, α·λ cannot be told from λ.
-            if norm(basis @ parts - step) < FIT * norm(step) and abs(abs(alpha) - 1) > FIT:
+            # With α near ±1, α·λ cannot be told from λ.
+            if norm(basis @ parts - step) < FIT * norm(step) and abs(abs(alpha) - 1) > APART:
                 return found | _of_a_step(kind, alpha, t, run.lammy)
     return found
 
