@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from autoSolver import costs
-from autoSolver.by_matrix import ByGram
+from autoSolver.by_matrix import FEW, ByGram
 from autoSolver.column_hessian import ColumnHessian
 from autoSolver.groups import Groups
 from autoSolver.subproblem import HALVINGS, Goal
@@ -28,8 +28,7 @@ REMEMBERED = 4  # the moves that an extrapolation combines
 AT_ONCE = 16_384  # numbers of each move that it handles together, within the cache
 FADING = 0.8  # a group's past movement counts this much less with each sweep
 FIRST_BLOCK = 3  # sweeps before the slow groups stand out; they are picked again as these double
-LARGEST_BLOCK = 128  # weights
-BLOCK_SWEEPS = 8  # writing out a block may cost this many sweeps
+BLOCK_SWEEPS = 5  # writing out a block may cost this many sweeps
 CONCENTRATED = 0.4  # a block must hold this share of a sweep's movement
 BLOCK_GOAL = Goal(0.05)  # the next sweep disturbs it anyway
 # H is at most twice its diagonal across classes, and a step under twice the safe one converges.
@@ -148,11 +147,11 @@ class ByColumns:
 
     def _pick_block(self, restless: Array, moved: Array) -> Block | None:
         """The most restless groups, if they hold most of the movement."""
-        ranked, chosen = np.argsort(-restless)[:LARGEST_BLOCK], np.zeros(len(moved), bool)
+        ranked, chosen = np.argsort(-restless)[:FEW], np.zeros(len(moved), bool)
         sizes = self.groups.sizes[ranked].cumsum()
         cost = sizes * self.groups.sums(self.H.lengths)[ranked].cumsum() / 2
         affordable = cost <= BLOCK_SWEEPS * self.H.lengths.sum()
-        chosen[ranked[affordable & (sizes <= LARGEST_BLOCK)]] = True
+        chosen[ranked[affordable & (sizes <= FEW)]] = True
         if not moved[chosen].sum() > CONCENTRATED * moved.sum():
             return None
         entries = np.flatnonzero(self.groups.spread(chosen))

@@ -38,7 +38,7 @@ class ByGram(Subproblem):
     ) -> None:
         diagonal = squared_norms(lines, axis=1) if self.width else lines.diagonal()
         super().__init__(groups, v, g, diagonal)
-        self.lines, self.factor = lines, factor if groups.singles else None
+        self.lines, self.factor = lines, factor or Factor()
 
     def times(self, v: Array) -> Array:
         return self.lines @ v
@@ -50,7 +50,7 @@ class ByGram(Subproblem):
     def settle(self, miss: float) -> bool:
         """Try the active-set method, until no gradient is past λ by more than this share."""
         target = miss * self.groups.lammies[0] / self.diagonal.max() ** 0.5
-        return bool(self.factor) and compiles(len(self.v)) and self.explore(target)
+        return self.groups.singles and compiles(len(self.v)) and self.explore(target)
 
     def minimise(self, goal: Goal) -> None:
         # A few unknowns are solved for in less time than it takes to ask whether a goal is met.
@@ -64,10 +64,8 @@ class ByGram(Subproblem):
         groups, u = self.groups, np.zeros(self.width)
         penalty, scratch = (groups.starts, groups.lammies), np.empty((3, len(self.v) + len(u)))
         model = Model(self.lines, self.v, self.g, u, *penalty, self.metric, scratch)
-        if self.factor:
-            met = self._by_active_set(model, self.factor, target)
-        else:
-            met = self._by_sweeps(model, target)
+        method = self._by_active_set if groups.singles else self._by_sweeps
+        met = method(model, target)
         if self.width:
             self.g += self.lines @ u
         return met
@@ -80,7 +78,8 @@ class ByGram(Subproblem):
         self.work += sweeps * one_sweep
         return met
 
-    def _by_active_set(self, model: Model, factor: Factor, target: float) -> bool:
+    def _by_active_set(self, model: Model, target: float) -> bool:
+        factor = self.factor
         factor.renumber(self.groups.entries)
         for _ in range(MOST_ROUNDS):
             held = factor.R, factor.order, factor.count

@@ -13,7 +13,6 @@ from autoSolver.gram_cache import GramCache
 from autoSolver.groups import Groups
 from autoSolver.kernels import FastHessian
 from autoSolver.subproblem import Goal, Selection
-from autoSolver.triangle import Factor
 from descentcore.arrays import Array
 from descentcore.compiled import can_compile
 from descentcore.hessian import DIRECT_LIMIT
@@ -74,9 +73,7 @@ class Forms:
 
         if by_root or len(v) <= FEW or prices.direct <= self.sweeps * prices.sweep:
             selection, H = self._written_out(groups, curvature, by_root)
-            inner = (
-                ByRoot(groups, v, g, H, self.k) if by_root else ByGram(groups, v, g, H, Factor())
-            )
+            inner = ByRoot(groups, v, g, H, self.k) if by_root else ByGram(groups, v, g, H)
             inner.minimise(goal._replace(cut=MATRIX_CUT))
             self.work += (prices.root if by_root else prices.matrix) + inner.work
             return Solved(inner.v, selection.scores(inner.v - v, curvature), inner.miss())

@@ -52,7 +52,9 @@ class Groups:
 
     def take(self, chosen: Array) -> "Groups":
         """The groups for which `chosen` is true."""
-        return Groups(self.entries[self.spread(chosen)], self.sizes[chosen], self.lammies[chosen])
+        index = chosen.nonzero()[0]
+        entries = self.entries[index if self.singles else self.spread(chosen)]
+        return Groups(entries, self.sizes[index], self.lammies[index])
 
     def listed(self, flat: Array) -> Array:
         """All of w.ravel(), or a vector like it, in the order of all the groups."""

@@ -10,7 +10,6 @@ from autoSolver.groups import Groups
 from autoSolver.kernels import FastHessian
 from autoSolver.search import point_at
 from autoSolver.subproblem import FINAL_GAP, Goal
-from autoSolver.triangle import Factor
 from descentcore.arrays import EPS, Array
 from descentcore.compiled import can_compile, compiled
 from descentcore.driver import Step
@@ -68,7 +67,7 @@ class Quadratic:
 
     def inner(self, v: Array) -> ByGram:
         groups = Groups.of_singles(np.zeros(len(v)))
-        return ByGram(groups, v, self.H @ v + self.c, self.H, Factor())
+        return ByGram(groups, v, self.H @ v + self.c, self.H)
 
     def terms(self, V: Array) -> Array:
         """‖y‖ + Σ_j ‖x_j v_j‖, which the residuals are the difference of."""

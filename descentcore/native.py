@@ -20,6 +20,7 @@ from descentcore.losses import Logistic, Squares
 
 # Full fastmath would assume that NaN never occurs.
 OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+OPTIONS["no_cfunc_wrapper"] = True  # nothing here is called from C, and it is slow to compile
 INLINED = {**OPTIONS, "forceinline": True}
 _known: set[Callable[..., Any]] = set()
 _chosen: set[Callable[..., Any]] = set()  # those for which a loop below stands in
