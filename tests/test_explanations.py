@@ -124,6 +124,7 @@ def test_the_line_and_the_kind_of_slip_are_named(name, offset, words):
         ("si-norm-arg", "scale", "right direction"),
         ("sgd-turn-as-example", "ignores-input", "ignores `order`."),  # though a case raises
         ("grp-flat", "shape", "(3, 2)"),
+        ("gl1-left-flat", "shape", "(3, 2)"),
         ("l1-stops-at-zero", "stops-early", "short of the optimum"),
         ("lr-swapped", "swapped", "swapped"),
         ("st-mutates", "changed-argument", "changed `w`"),
@@ -141,6 +142,10 @@ def test_a_relation_is_named(name, relation, words, monkeypatch):
     test, _ = graded(name)
     assert test["extra_data"]["relation"] == relation
     assert words in test["output"]
+
+
+def test_an_edit_that_only_changes_a_solvers_luck_is_not_pointed_at():
+    assert graded("l1-returns-last-trial")[0]["extra_data"] == {"relation": "stale-objective"}
 
 
 def test_a_factor_that_means_nothing_is_not_reported():

@@ -241,7 +241,9 @@ SOLVER_MISTAKES = [
         signs={"signs are lost": True},
     ),
     Mistake(
-        "threshold-no-alpha", "your threshold is λ; it must be α·λ.", signs={"threshold over λ": 1}
+        "threshold-no-alpha",
+        "your threshold is λ, whatever α you try; it must be α·λ.",
+        signs={"threshold over λ": 1},
     ),
     Mistake(
         "threshold-no-lambda", "your threshold is α; it must be α·λ.", signs={"threshold over α": 1}

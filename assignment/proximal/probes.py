@@ -94,7 +94,7 @@ class Run:
     def solve(self, function: Function, module: Any) -> tuple[Any, Any]:
         with standing_in(module, self.table, self.lines, self.groups):
             w, F = split(function(self.watched, *self.inputs.values()), "w, F").values()
-        return shaped(w, self.start.shape), shaped(F, ())
+        return w, shaped(F, ())
 
     def ending(self, w: Any, F: Any) -> Named:
         is_point = np.shape(w) == self.start.shape and np.asarray(w).dtype.kind == "f"

@@ -142,6 +142,10 @@ def _search(attempt: Attempt, authorship: Authorship) -> tuple[Named | None, boo
     """
     hole, runner = attempt.hole, attempt.session.runner
     cases, shown, best = attempt.recorded["cases"], attempt.failures[0][0], None
+    is_loose = any(case["tolerance"] for case in cases)
+    # A solver or a sampler that fails only a hard case can pass it by luck, after almost any edit.
+    if is_loose and shown is not cases[0]:
+        return None, False
     if shown["keeps"] or attempt.session.open(hole.file, afresh=True):
         return None, False
     failing = [case for case, _ in attempt.failures]
@@ -165,7 +169,7 @@ def _search(attempt: Attempt, authorship: Authorship) -> tuple[Named | None, boo
         while "slip" in (edit := ask("next_edit")):
             edit |= {key: printable(edit[key], 200) for key in ("file", "slip")}
             if mends(to_mend + to_keep):
-                if edit["slip"] in DOUBTFUL and any(case["tolerance"] for case in cases):
+                if edit["slip"] in DOUBTFUL and is_loose:
                     edit["slip"] = UNSURE
                 # Where edits of several kinds will do, they may only be switching code off.
                 kinds = {edit["slip"]}
