@@ -8,13 +8,14 @@ from autoSolver import row_space
 from autoSolver.directions import Directions, Goal
 from autoSolver.kernels import FastHessian
 from autoSolver.search import Point, Progress, damped_curvature, point_at, search
-from descentcore.arrays import EPS, Array, dot, length, per_row
+from descentcore.arrays import EPS, TINY, Array, dot, length, per_row
 from descentcore.driver import Step
 from descentcore.losses import Squares
 from descentcore.problem import Data, Problem
 
 AIM = 1e-6  # the default tol: a solve stops there if the fit may, and aims lower if it did not
 CONVERGENCE = 100  # a step whose decrement is a share s of F leaves under this many s² of it
+EASING = 4  # damping falls by this factor after a whole step
 PATIENCE = 60  # slow steps, before a more careful way is tried
 QUADRATIC_PATIENCE = 6  # one exact step would do
 
@@ -25,9 +26,9 @@ def newton_steps(
     data, at, progress = problem.data, point_at(problem, w), Progress(problem)
     quadratic = isinstance(problem.loss, Squares)
     gain = 0.0 if w[: data.d].any() else 1.0  # the share of F that the last step promised
-    hessian = FastHessian(data, damped_curvature(problem, at, gain), problem.lammies)
+    hessian = _hessian(problem, at, gain, 0.0)
     directions, rotating = Directions(hessian, quadratic, rng), row_space.cost(problem)
-    decrement, earlier, dual, aim = np.inf, 0.0, None, AIM
+    decrement, earlier, damping, dual, aim = np.inf, 0.0, 0.0, None, AIM
     while rotating > max(directions.budget, passes):
         g, passes = data.recall(Data.gradient, at.slopes) + problem.lammies * at.w, passes + 1
         guess, dual = _best_gap(problem, at, g, decrement, dual, aim)
@@ -39,7 +40,7 @@ def newton_steps(
         if guess <= aim * at.f:
             aim = max(aim * AIM, EPS)
         if decrement < np.inf and not quadratic:
-            hessian = FastHessian(data, damped_curvature(problem, at, gain), problem.lammies)
+            hessian = _hessian(problem, at, gain, damping)
         goal = _goal(problem, at, aim)
         direction = directions.solve(hessian, g, goal, rotating - passes)
         step, passes = -direction.x, passes + direction.passes
@@ -53,6 +54,7 @@ def newton_steps(
             change = data.scores(step)
             dual = at.slopes + direction.curvature.times(change)
         before, at = at, search(problem, at, step, change, -decrement)
+        damping = _revised(damping, at.length, step.T * data.norms, decrement)
 
         stalled = progress.stalled(before, at, decrement)
         if stalled or progress.steps > (QUADRATIC_PATIENCE if quadratic else PATIENCE):
@@ -90,3 +92,17 @@ def _best_gap(
     if dual is None or by_slopes <= max(by_dual, aim * at.f / 2):  # their gradient is known
         return by_slopes, None
     return by_dual, dual
+
+
+def _revised(damping: float, taken: float, step: Array, decrement: float) -> float:
+    """Enough to shorten a step that was cut to the share `taken`; after a whole step, less."""
+    curvature = decrement / (dot(step, step) + TINY)
+    if 0 < taken < 1:
+        return damping + (1 / taken - 1) * curvature
+    return damping / EASING if damping > AIM**0.5 * curvature else 0.0
+
+
+def _hessian(problem: Problem, at: Point, gain: float, damping: float) -> FastHessian:
+    """`damping` is one more ridge, in units that make each column's length 1."""
+    ridge = problem.lammies.ravel() + damping * problem.data.norms**2
+    return FastHessian(problem.data, damped_curvature(problem, at, gain), ridge)

@@ -93,6 +93,25 @@ def test_duplicated_summed_and_one_hot_columns_converge(kind, n):
     assert padded.converged and padded.f == pytest.approx(needed.f, rel=2e-6)
 
 
+@pytest.mark.parametrize("kind", [leastSquares, logReg, softmaxClassifier])
+def test_dummies_need_no_qr_and_equal_columns_share_a_weight(kind, monkeypatch):
+    monkeypatch.delattr("descentcore.hessian.triangular")
+    rng = np.random.default_rng(0)
+    x, hot = rng.normal(size=(600, 1)), np.eye(5)[rng.integers(5, size=600)]
+    X, z = np.hstack([x, x, 0 * x, hot]), x * [1, 0, -1] + rng.gumbel(size=(600, 3))
+    y = {leastSquares: z[:, 0], logReg: z[:, 0] > 1, softmaxClassifier: z.argmax(axis=1)}[kind]
+    model = kind().fit(X, y)
+    assert model.result.converged and residual(model, X, y) < 1e-4
+    assert model.w[0] == pytest.approx(model.w[1], abs=0.01) and not model.w[2].any()
+
+
+@pytest.mark.parametrize("difference", 10.0 ** np.arange(-13, -4))
+def test_a_column_that_is_nearly_a_copy_is_not_left_out(difference):
+    x, y = np.random.default_rng(0).normal(size=(2, 200))
+    result = fit_quietly(leastSquares(), np.column_stack([x, x + difference * y]), y).result
+    assert result.f - result.gap <= 1e-3  # the columns' difference is y, so F* is nearly zero
+
+
 def ids(n, levels, rng):
     """Two one-hot blocks in which every level is seen."""
     blocks = (rng.permutation(n) % levels for _ in range(2))
@@ -189,12 +208,35 @@ def test_large_wide_problems(kind, share):
     assert model.result.converged and residual(model, X, y) < 1e-4
 
 
-def test_wide_ridge_in_mixed_units_matches_the_closed_form():
+@pytest.mark.parametrize("longest", [1e3, 1e6])
+@pytest.mark.parametrize("copies", [1, 2])
+def test_wide_ridge_in_mixed_units_matches_the_closed_form(longest, copies, monkeypatch):
     X, y = large(leastSquaresL2, 40, 2600, 1)
-    X *= np.geomspace(1e-3, 1e3, 2600)
-    model = leastSquaresL2(bias=False).fit(X, y)
-    assert model.result.converged
-    assert model.result.f == pytest.approx(y @ np.linalg.solve(X @ X.T + np.eye(40), y) / 2)
+    X *= np.geomspace(1e-3, longest, 2600)
+    least = y @ np.linalg.solve(X @ X.T + np.eye(40) / copies, y) / 2
+    if copies == 1:
+        monkeypatch.delattr("numpy.linalg.qr")  # only dependent rows need it
+    result = leastSquaresL2(bias=False).fit(np.tile(X, (copies, 1)), np.tile(y, copies)).result
+    assert result.converged and result.f == pytest.approx(least, rel=2e-6, abs=0)
+
+
+def test_dense_data_past_the_direct_limit_is_still_solved_directly(monkeypatch):
+    monkeypatch.setattr("descentcore.hessian.DIRECT_LIMIT", 50)
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(130, 120)).cumsum(axis=1).cumsum(axis=1), rng.normal(size=130)
+    result = leastSquares(bias=False).fit(X, y).result
+    assert result.converged and result.passes < 100
+    assert result.f == pytest.approx(np.linalg.lstsq(X, y, rcond=None)[1][0] / 2)
+
+
+def test_a_rare_class_among_many_weights_has_no_optimum(monkeypatch):
+    for module in ("hessian", "certificate"):
+        monkeypatch.setattr(f"descentcore.{module}.DIRECT_LIMIT", 50)
+    monkeypatch.delattr("descentcore.certificate.certify")  # it would iterate in vain
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(400, 20)), np.append([5, 5, 5], rng.integers(5, size=397))
+    model = fit_quietly(softmaxClassifier(), X, y)
+    assert model.result.outcome == "no optimum" and ((model.predict(X) == 5) == (y == 5)).all()
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,15 @@ def test_products_and_kernels_match_dense_algebra(cores, bias):
         np.testing.assert_allclose(found, wanted, atol=1e-9)
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("n", [833, 1666, 2000])
+def test_products_with_many_classes_match_plain_ones(order, n):
+    rng = np.random.default_rng(0)
+    X, W, U = (rng.normal(size=shape).copy(order) for shape in [(n, 300), (301, 4), (n, 4)])
+    data, A = Data(X, True), np.column_stack([X, np.ones(n)])
+    assert np.allclose(data.scores(W), A @ W) and np.allclose(data.gradient(U), A.T @ U)
+
+
 @pytest.mark.parametrize("kind", [leastSquaresL2, logRegL2, softmaxClassifierL2])
 def test_dense_fits_agree_on_any_number_of_threads(kind, monkeypatch):
     X, y = jumbled(False)
