@@ -15,7 +15,7 @@ from descentcore.problem import Data, Problem
 
 AIM = 1e-6  # the default tol: a solve stops there if the fit may, and aims lower if it did not
 CONVERGENCE = 100  # a step whose decrement is a share s of F leaves under this many s² of it
-EASING = 4  # damping falls by this factor after a whole step
+EASING = 4  # restraint falls by this factor after a whole step
 PATIENCE = 60  # slow steps, before a more careful way is tried
 QUADRATIC_PATIENCE = 6  # one exact step would do
 
@@ -28,10 +28,10 @@ def newton_steps(
     gain = 0.0 if w[: data.d].any() else 1.0  # the share of F that the last step promised
     hessian = _hessian(problem, at, gain, 0.0)
     directions, rotating = Directions(hessian, quadratic, rng), row_space.cost(problem)
-    decrement, earlier, damping, dual, aim = np.inf, 0.0, 0.0, None, AIM
+    decrement, earlier, restraint, dual, aim = np.inf, 0.0, 0.0, None, AIM
     while rotating > max(directions.budget, passes):
         g, passes = data.recall(Data.gradient, at.slopes) + problem.lammies * at.w, passes + 1
-        guess, dual = _best_gap(problem, at, g, decrement, dual, aim)
+        guess, dual = _best_gap(problem, at, g, decrement, dual)
         if not (problem.lammy or directions.rung.is_exact):
             # One solve may find little by chance, and the last digits of a perfect fit are dear.
             guess = min(max(guess, earlier), at.f)
@@ -40,7 +40,7 @@ def newton_steps(
         if guess <= aim * at.f:
             aim = max(aim * AIM, EPS)
         if decrement < np.inf and not quadratic:
-            hessian = _hessian(problem, at, gain, damping)
+            hessian = _hessian(problem, at, gain, restraint)
         goal = _goal(problem, at, aim)
         direction = directions.solve(hessian, g, goal, rotating - passes)
         step, passes = -direction.x, passes + direction.passes
@@ -54,7 +54,7 @@ def newton_steps(
             change = data.scores(step)
             dual = at.slopes + direction.curvature.times(change)
         before, at = at, search(problem, at, step, change, -decrement)
-        damping = _revised(damping, at.length, step.T * data.norms, decrement)
+        restraint = _revised(restraint, at.length, step.T * data.norms, decrement)
 
         stalled = progress.stalled(before, at, decrement)
         if stalled or progress.steps > (QUADRATIC_PATIENCE if quadratic else PATIENCE):
@@ -78,7 +78,7 @@ def _goal(problem: Problem, at: Point, aim: float) -> Goal:
 
 
 def _best_gap(
-    problem: Problem, at: Point, g: Array, decrement: float, dual: Array | None, aim: float
+    problem: Problem, at: Point, g: Array, decrement: float, dual: Array | None
 ) -> tuple[float, Array | None]:
     """The gap that a certificate should find, and the dual point for it if not the slopes.
 
@@ -89,20 +89,18 @@ def _best_gap(
         return decrement / AIM**2 if quadratic else decrement, dual
     by_slopes = dot(g, g) / (2 * problem.lammy)
     by_dual = 0.0 if quadratic else decrement * min(1, CONVERGENCE * decrement / (at.f or 1))
-    if dual is None or by_slopes <= max(by_dual, aim * at.f / 2):  # their gradient is known
-        return by_slopes, None
-    return by_dual, dual
+    return (by_dual, dual) if dual is not None and by_dual < by_slopes else (by_slopes, None)
 
 
-def _revised(damping: float, taken: float, step: Array, decrement: float) -> float:
+def _revised(restraint: float, taken: float, step: Array, decrement: float) -> float:
     """Enough to shorten a step that was cut to the share `taken`; after a whole step, less."""
     curvature = decrement / (dot(step, step) + TINY)
     if 0 < taken < 1:
-        return damping + (1 / taken - 1) * curvature
-    return damping / EASING if damping > AIM**0.5 * curvature else 0.0
+        return restraint + (1 / taken - 1) * curvature
+    return restraint / EASING if restraint > AIM**0.5 * curvature else 0.0
 
 
-def _hessian(problem: Problem, at: Point, gain: float, damping: float) -> FastHessian:
-    """`damping` is one more ridge, in units that make each column's length 1."""
-    ridge = problem.lammies.ravel() + damping * problem.data.norms**2
+def _hessian(problem: Problem, at: Point, gain: float, restraint: float) -> FastHessian:
+    """`restraint` is a trust region on w: one more ridge, in units that make each column's length 1."""
+    ridge = problem.lammies.ravel() + restraint * problem.data.norms**2
     return FastHessian(problem.data, damped_curvature(problem, at, gain), ridge)

@@ -4,12 +4,13 @@ If Xᵀ = QR and w = Qu, then Xw = Rᵀu and ‖w‖ = ‖u‖.
 """
 
 import numpy as np
+from scipy.linalg import qr
 from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dpocon
 
 from autoSolver.preconditioners import CALL, product_cost
 from descentcore.algebra import Operator, cholesky
-from descentcore.arrays import EPS, Array, dense
+from descentcore.arrays import EPS, Array, dense, length
 from descentcore.hessian import DIRECT_LIMIT, direct_limit, gram
 from descentcore.problem import Data, Problem
 
@@ -29,28 +30,42 @@ def cost(problem: Problem) -> float:
 
 def narrowed(problem: Problem, w: Array) -> tuple[Problem, Array, Operator]:
     """The problem in u, the u that is nearest to w, and the way back."""
-    data, d, K = problem.data, problem.data.d, gram(problem.data.transposed)
-    rounding, Q = 4 * EPS * K.trace(), None
-    K.flat[:: data.n + 1] += rounding  # for Cholesky, if rows are dependent
-    R, is_fine = cholesky(K), rounding <= HARMLESS * problem.lammy
-    if R is None or not (is_fine or rounding <= HARMLESS * dpocon(R, 1.0)[0]):
+    data, d = problem.data, problem.data.d
+    R, Q = _by_cholesky(data, problem.lammy), None
+    if R is None:
         order = np.argsort(-data.norms[:d])  # longest first, or QR would blur the short ones
-        Q, R = np.linalg.qr(dense(data.X)[:, order].T)
-        Q = Q[np.argsort(order)]
+        Q, R = qr(dense(data.X).take(order, axis=1).T, overwrite_a=True, mode="economic")
 
     def times_Q(u: Array) -> Array:
-        return data.transposed @ _solved(R, u, trans=0) if Q is None else Q @ u  # Q = XᵀR⁻¹
+        if Q is None:  # it is XᵀR⁻¹
+            return data.transposed @ _solved(R, u, trans=0)
+        return (Q @ u)[np.argsort(order)]
 
     def nearest(weights: Array) -> Array:
-        return _solved(R, data.X @ weights, trans=1) if Q is None else Q.T @ weights
+        return _solved(R, data.X @ weights, trans=1) if Q is None else Q.T @ weights[order]
 
     def widen(u: Array) -> Array:
         weights = times_Q(u[: data.n])
-        if Q is None and not is_fine:  # λ is too weak to forgive the error in the scores
+        if _rounding(data) > HARMLESS * problem.lammy:  # too weak to forgive errors in the scores
             weights += times_Q(u[: data.n] - nearest(weights))
         return np.concatenate([weights, u[data.n :]])
 
     return problem.on(Data(R.T, data.bias)), np.concatenate([nearest(w[:d]), w[d:]]), widen
+
+
+def _by_cholesky(data: Data, lammy: float) -> Array | None:
+    """R from XXᵀ, unless that is too coarse."""
+    K, rounding = gram(data.transposed), _rounding(data)
+    if rounding <= HARMLESS * lammy:
+        K.flat[:: data.n + 1] += rounding
+        return cholesky(K)
+    R = cholesky(K)  # the entries' errors mostly cancel
+    return R if R is not None and rounding / data.n**0.5 <= HARMLESS * dpocon(R, 1.0)[0] else None
+
+
+def _rounding(data: Data) -> float:
+    """What must be added to the diagonal of XXᵀ for Cholesky, if rows are dependent."""
+    return 4 * EPS * length(data.norms[: data.d]) ** 2
 
 
 def _solved(R: Array, B: Array, trans: int) -> Array:

@@ -43,7 +43,9 @@ def no_compiling(monkeypatch, request):
         monkeypatch.setenv("DESCENTLAB_NUMBA", "0")
 
 
-@pytest.mark.parametrize("seed", [*range(100), 216, 223, 261, 681, 1017, 1677, 1946, 25676, 34830])
+@pytest.mark.parametrize(
+    "seed", [*range(100), 216, 223, 261, 681, 1017, 1677, 1946, 25676, 34830, 80297]
+)
 def test_hard_problems_converge_and_no_gap_understates_the_error(seed):
     outcome, false_certificates = examine(seed)
     assert not false_certificates
@@ -215,7 +217,7 @@ def test_wide_ridge_in_mixed_units_matches_the_closed_form(longest, copies, monk
     X *= np.geomspace(1e-3, longest, 2600)
     least = y @ np.linalg.solve(X @ X.T + np.eye(40) / copies, y) / 2
     if copies == 1:
-        monkeypatch.delattr("numpy.linalg.qr")  # only dependent rows need it
+        monkeypatch.delattr("autoSolver.row_space.qr")  # only dependent rows need it
     result = leastSquaresL2(bias=False).fit(np.tile(X, (copies, 1)), np.tile(y, copies)).result
     assert result.converged and result.f == pytest.approx(least, rel=2e-6, abs=0)
 
