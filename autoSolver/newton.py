@@ -101,6 +101,6 @@ def _revised(restraint: float, taken: float, step: Array, decrement: float) -> f
 
 
 def _hessian(problem: Problem, at: Point, gain: float, restraint: float) -> FastHessian:
-    """`restraint` is a trust region on w: one more ridge, in units that make each column's length 1."""
+    """`restraint` is a trust region: one more ridge, in units that give each column length 1."""
     ridge = problem.lammies.ravel() + restraint * problem.data.norms**2
     return FastHessian(problem.data, damped_curvature(problem, at, gain), ridge)

@@ -82,7 +82,8 @@ class Inverse:
             return (self.half @ g.ravel() @ self.half).reshape(g.shape)
         x = self._solve_kept(g)
         if self.null.size:  # so that equal columns share a weight equally
-            x -= (x.ravel() / self.scale @ self.null @ self.null.T * self.scale).reshape(g.shape)
+            along = x.ravel() / self.scale @ self.null @ self.null.T
+            x -= (along * self.scale * ~self.flat).reshape(g.shape)
         return x
 
     @property

@@ -37,7 +37,7 @@ def gram_shares(n: int, width: int) -> list[slice]:
 
 def _stacked(X: Array, v: Array) -> Array | None:
     """Most rows of X as a stack of blocks whose products with v are small, if that pays."""
-    if v.ndim == 1 or not X.flags.c_contiguous:
+    if v.ndim == 1 or not (X.size and X.flags.c_contiguous):
         return None
     height = SMALL_PRODUCT // (X.shape[1] * v.shape[1])
     pays = len(X) > height >= 4 * v.shape[1]  # or the blocks' gradients would outweigh X

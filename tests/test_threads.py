@@ -71,10 +71,10 @@ def test_products_and_kernels_match_dense_algebra(cores, bias):
 
 
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("n", [833, 1666, 2000])
-def test_products_with_many_classes_match_plain_ones(order, n):
+@pytest.mark.parametrize(("n", "d"), [(833, 300), (1666, 300), (2000, 300), (5, 0)])
+def test_products_with_many_classes_match_plain_ones(order, n, d):
     rng = np.random.default_rng(0)
-    X, W, U = (rng.normal(size=shape).copy(order) for shape in [(n, 300), (301, 4), (n, 4)])
+    X, W, U = (rng.normal(size=shape).copy(order) for shape in [(n, d), (d + 1, 4), (n, 4)])
     data, A = Data(X, True), np.column_stack([X, np.ones(n)])
     assert np.allclose(data.scores(W), A @ W) and np.allclose(data.gradient(U), A.T @ U)
 
