@@ -20,7 +20,7 @@ HEALTHY = 30  # products: about what a whole easy fit takes, so no solve is blam
 FORCING = 0.1  # tighter solves cost more than the steps that they save, and looser ones too
 LIFETIME = 3  # the Newton steps that a preconditioner usually serves
 LONGEST = 5000  # products in one solve, after which a fresh gradient is worth more
-STEP = 1  # product: the gradient and the scores, which a better direction also saves
+STEP = 2  # products: the gradient and the line search, which a better direction also saves
 ROUGH_FLOOR, FLOOR = 1e-4, 1e-14  # the residuals that one solve can reach in float32 and float64
 OVERSAMPLING = 3  # a row is sure to be kept from a third of the mean curvature,
 ROWS_PER_FEATURE = 10  # or from less if that keeps fewer rows than this: each then tells on H
@@ -73,7 +73,7 @@ class Directions:
             return Direction(self.precondition(g), passes, hessian.curvature)
 
         share = 1.0  # of the rows, and so of a product's cost
-        if rung.is_rough and self.products > 2 * STEP and not self.is_constant:
+        if rung.is_rough and self.products > STEP and not self.is_constant:
             hessian, share = self._thinned(hessian)
         if share < 1:  # its solution cannot be the last, however exact
             goal = goal._replace(negligible=0.0)

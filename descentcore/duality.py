@@ -86,8 +86,8 @@ class Primal:
         yield self._gap(theta, v, noise, np.arange(data.d, len(v)), self.w)
 
         cost = self._cost_of_rounding(v, noise)
-        if cost.max() <= TROUBLING * self.wanted:
-            return  # a better w would get its certificate without more
+        if not cost.max() > TROUBLING * self.wanted:
+            return  # a better w would get its certificate without more, or θ is NaN
         dear = np.flatnonzero(cost > MARGIN * self.wanted)
         everything = np.arange(len(v))
         if not problem.is_smooth and self._gap(theta, v, noise, everything, self.w) > self.wanted:

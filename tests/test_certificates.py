@@ -19,6 +19,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 from sklearn.preprocessing import PolynomialFeatures
 
+from descentcore.duality import certify
 from linearModels import (
     SOLVERS,
     ConvergenceWarning,
@@ -51,6 +52,16 @@ def test_hard_problems_converge_and_no_gap_understates_the_error(seed):
     assert not false_certificates
     may_stall = "powers" in draw(seed).traits
     assert outcome in ("converged", "no optimum") or (may_stall and outcome == "stalled")
+
+
+@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize("bias", [False, True])
+def test_a_dual_point_lost_to_rounding_proves_nothing(kind, bias):
+    problem = kind(bias=bias).problem(np.random.default_rng(0).random((30, 3)), np.arange(30) % 2)
+    w = problem.zeros()
+    with np.errstate(all="ignore"):
+        f, gap = certify(problem, w, np.nan * problem.data.scores(w), 1e-6)
+    assert gap >= f
 
 
 def raw_powers(degree, low=290.0, width=10.0):
