@@ -124,6 +124,9 @@ def test_the_line_and_the_kind_of_slip_are_named(name, offset, words):
         ("si-norm-arg", "scale", "right direction"),
         ("sgd-turn-as-example", "ignores-input", "ignores `order`."),  # though a case raises
         ("grp-flat", "shape", "(3, 2)"),
+        ("sd-whole-percentages", "same-draws", "under 1%"),
+        ("l1-lambda-over-alpha", "stays", "that it was given"),
+        ("l1-bb-zero-over-zero", "not-finite", "division by zero"),
         ("gl1-left-flat", "shape", "(3, 2)"),
         ("l1-stops-at-zero", "stops-early", "short of the optimum"),
         ("lr-swapped", "swapped", "swapped"),
@@ -144,8 +147,9 @@ def test_a_relation_is_named(name, relation, words, monkeypatch):
     assert words in test["output"]
 
 
-def test_an_edit_that_only_changes_a_solvers_luck_is_not_pointed_at():
-    assert graded("l1-returns-last-trial")[0]["extra_data"] == {"relation": "stale-objective"}
+@pytest.mark.parametrize("name", ["l1-returns-last-trial", "ada-scale-once"])
+def test_an_edit_that_would_pass_by_accident_is_not_pointed_at(name):
+    assert graded(name)[0]["extra_data"].keys() == {"relation"}
 
 
 def test_a_factor_that_means_nothing_is_not_reported():

@@ -22,7 +22,8 @@ SLOWS = "an update slows as d grows"
 
 def examples(rng: Generator, n: int, d: int) -> Named:
     X = rng.permutation(signed(rng, n * d)).reshape(n, d)
-    return {"X": X, "y": (-1.0) ** (np.arange(n) + rng.integers(2)), "w": signed(rng, d)}
+    w = (signed(rng, d) / 4).round(3)  # with larger scores, a slope can be too small to show a slip
+    return {"X": X, "y": (-1.0) ** (np.arange(n) + rng.integers(2)), "w": w}
 
 
 def harder_examples(rng: Generator, X: Array, y: Array) -> Iterator[tuple[str, Named]]:
@@ -75,7 +76,7 @@ def pass_cases(rng: Generator) -> Iterator[Case]:
     )
     wide = arguments(3, 5, [4, 2, 0, 0, 3, 1, 2, 4]) | {"lammy": np.abs(signed(rng, 5))}
     for case in *cases, Case(wide, "X has more columns than rows"):
-        case.inputs["Xw"] = (case.inputs["X"] @ case.inputs["w"]).round(4) + 0.0
+        case.inputs["Xw"] = (case.inputs["X"] @ case.inputs["w"]).round(5) + 0.0
         yield case
     sizes = {"n": 400, "d": [8, 8000], "updates": 128}
     call = "from assignment.coordinate.probes import cost\n"
@@ -101,7 +102,7 @@ def sample_cases(rng: Generator) -> Iterator[Case]:
         ({"p": p, "size": 250, "rng": generator}, ""),
         ({"p": ends, "size": 5000, "rng": generator}, ""),
         ({"p": np.array([0.57, 0.4, 0.03]), "size": 5000, "rng": generator}, ""),
-        ({"p": np.array([0.008, 0.984, 0.008]), "size": 9000, "rng": generator}, "p_j is under 1%"),
+        ({"p": np.array([0.004, 0.992, 0.004]), "size": 9000, "rng": generator}, "p_j is under 1%"),
         ({"p": p[::-1], "_calls": 250}, "it is called many times, with no size or rng"),
         ({"p": p, "size": 1, "rng": None, "_calls": 100}, "size is 1"),
         ({"p": p, "size": 2, "rng": generator, "_calls": 300}, "one Generator serves many calls"),

@@ -16,6 +16,7 @@ from descentlab.grading.values import Function, Named
 
 OVERRUN = 3  # times maxEvals: enough for a solver that counts its iterations and not its calls
 FIT = 1e-3  # the share of a step that may be left unexplained, when it is taken apart
+ROUNDING = 1e-9  # an α this far below the threshold is none
 APART = 0.3  # a first step of 1 and a short second one can pass for one step this near to 1
 EARLY = 50  # trial points that are looked at again
 CONSISTENCY = "F over the objective at w"
@@ -110,6 +111,7 @@ class Run:
     def shortfall(self, w: Array) -> str | None:
         """How it came to end away from the optimum, if it did."""
         calls = len(self.trials)
+        w = next((point for point in [w, *self.trials[::-1]] if np.isfinite(point).all()), w)
         if self.is_optimal(w):
             return None
         if not self.objective(w) <= self.objective(self.start):
@@ -117,7 +119,7 @@ class Run:
                 "rises: the objective ends above where it began: its steps are too long, or wrong."
             )
         if np.array_equal(w, self.start):
-            return f"stays: after {calls:,} calls of funObj it returns the w that it was given."
+            return "stays: it returns the w that it was given."
         if min(map(self.objective, [w, *self.trials[:EARLY]])) < (1 - FIT) * self.objective(w):
             return (
                 "discards: it returns a w that is worse, penalty included, than one it had tried."
@@ -174,7 +176,7 @@ def first_steps(function: Function, module: Any, **inputs: Any) -> Named:
     trials = [trial for trial in run.trials if (trial != w).any()]
     found["signs are lost"] = bool(trials) and trials[0].min() >= 0 and trials[0].any()
     g = run.funObj(w, *run.args)[1]
-    for trial in trials:
+    for trial in filter(np.all, trials):  # the penalty is not linear as far as zero
         for kind, groups in kinds.items():
             basis = np.reshape([g, GroupNorm(1, groups).subgradient(w, g)], (2, -1)).T
             step = np.nan_to_num(w - trial).ravel()
@@ -186,7 +188,7 @@ def first_steps(function: Function, module: Any, **inputs: Any) -> Named:
 
 
 def _of_a_step(kind: str, alpha: float, t: float, lammy: float) -> Named:
-    if abs(alpha) < FIT * abs(t) / lammy / 100:
+    if abs(alpha) < ROUNDING * abs(t) / lammy:
         return {"_clue": "no-gradient-step: your trial points take no step along the gradient."}
     ratio = round(t / alpha / lammy, 2)
     found: Named = {

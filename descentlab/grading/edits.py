@@ -80,7 +80,8 @@ class Editor(Layout):
         parts = (node for node in self.origins if isinstance(node, ast.Subscript | ast.Call))
         self.parts = list(dict.fromkeys(map(self.code, parts)))  # such as X[i]
         assignments = (node for node in self.origins if isinstance(node, ast.Assign))
-        self.meanings = {self.code(node.targets[0]): node.value for node in assignments}
+        # What a name stands for on the line after its assignment, before anything else can change.
+        self.meanings = {(self.code(a.targets[0]), a.lineno + 1): a.value for a in assignments}
 
     def _statement(self, node: ast.stmt) -> Changes:
         if isinstance(node, ast.Assign):
@@ -224,7 +225,7 @@ class Editor(Layout):
         if not isinstance(self.parents[node], ast.BinOp):
             yield from self._rearranged(node)
         for side in node.left, node.right:
-            inner = self.meanings.get(self.code(side), side)  # it may be on an earlier line
+            inner = self.meanings.get((self.code(side), side.lineno), side)
             if isinstance(inner, ast.BinOp):
                 a, b = f"({self.code(inner.left)})", f"({self.code(inner.right)})"
                 other = OPERATORS.get(type(inner.op), "+")
