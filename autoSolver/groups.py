@@ -103,14 +103,15 @@ def shrink(aim: Array, L: Array, first: int, last: int, lammy: float) -> None:
         return
     pull, stiffest = 0.0, 0.0
     for e in range(first, last):
-        pull += aim[e] ** 2
+        pull += aim[e] * aim[e]
         stiffest = max(stiffest, L[e])
     # ‖v‖ solves Σ_e (aim_e / (L_e ‖v‖ + λ))² = 1, and Newton's method climbs to it from below.
     size = max(0.0, math.sqrt(pull) - lammy) / stiffest
     while size > 0:
         total, slope = 0.0, 0.0
         for e in range(first, last):
-            share = (aim[e] / (L[e] * size + lammy)) ** 2
+            root = aim[e] / (L[e] * size + lammy)
+            share = root * root
             total += share
             slope += share * L[e] / (L[e] * size + lammy)
         rise = total * (math.sqrt(total) - 1) / slope
