@@ -25,7 +25,6 @@ FIRST_SPARSE_SET = 3000  # sparse columns cost only their non-zeros, so many may
 ROUGH_CUT = 0.1  # a step gains one digit while the working set and the model are still changing
 LAST_GAIN = 1e-5  # over a step that gains this share of F, the model is good to six digits
 LAST_EXACT_GAIN = 5e-3  # for least squares only the working set can be wrong, and seldom is by then
-CHOOSING = 2 * costs.CALLS  # the cost of the further step that a smaller set may need
 TIE = 1e-12  # at λ_max, rounding alone may put a gradient this far past λ
 STRICTER = 100  # if a gap that we aimed for is not enough, the next aim is this much smaller
 
@@ -82,18 +81,15 @@ def _likely_gap(problem: Problem, last: Move, left_out: Array) -> float:
 def _working_set(problem: Problem, groups: Groups, at: Point, pull: Array, used: Array) -> Array:
     """The groups in use, and at most as many again: those whose gradient is furthest past λ."""
     data, k = problem.data, at.w.size // len(at.w)
-    chosen = np.ones(len(used), bool)
-    worth_choosing = at.w.size > FEW or costs.dense_matrix(data.n, at.w.size) > CHOOSING
-    if worth_choosing:
-        chosen = used.copy()
-        near = np.flatnonzero((pull >= NEAR * min(problem.lammy, pull.max())) & ~used)
-        first = (FIRST_SPARSE_SET if data.mostly_empty else FEW) * len(used) // at.w.size
-        room = max(first, int(used.sum()), 1)
-        if len(near) > room:
-            features = groups.entries[near if groups.singles else groups.starts[near]] // k
-            distance = (problem.lammy - pull[near]) / data.norms[features]
-            near = near[np.argpartition(distance, room)[:room]]
-        chosen[near] = True
+    chosen = used.copy()
+    near = np.flatnonzero((pull >= NEAR * min(problem.lammy, pull.max())) & ~used)
+    first = (FIRST_SPARSE_SET if data.mostly_empty else FEW) * len(used) // at.w.size
+    room = max(first, int(used.sum()), 1)
+    if len(near) > room:
+        features = groups.entries[near if groups.singles else groups.starts[near]] // k
+        distance = (problem.lammy - pull[near]) / data.norms[features]
+        near = near[np.argpartition(distance, room)[:room]]
+    chosen[near] = True
     if data.bias and k > 1:  # k biases are one too many; hold the busiest class's
         chosen[np.abs(at.slopes).sum(axis=0).argmax() - k] = False
     return chosen

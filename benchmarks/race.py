@@ -95,6 +95,8 @@ def time_ours(task: Task) -> Race:
         signal.alarm(0)
     outcome = next((r.outcome for r in results if not r.converged), "converged")
     seconds = best_of(task.run, REPEATS) if outcome == "converged" else math.inf
+    if seconds < COLD_START:  # a peer has had as many runs by now, in its search for a tolerance
+        seconds = best_of(task.run, REPEATS)
     return Race(seconds, outcome, sum(result.passes for result in results))
 
 
