@@ -25,8 +25,8 @@ def newton_steps(
 ) -> Iterator[Step]:
     data, at, progress = problem.data, point_at(problem, w), Progress(problem)
     quadratic = isinstance(problem.loss, Squares)
-    gain = 0.0 if w[: data.d].any() else 1.0  # the share of F that the last step promised
-    hessian = _hessian(problem, at, gain, 0.0)
+    lenience = 0.0 if w[: data.d].any() else 1.0  # it fades with the gains and the model's errors
+    hessian = _hessian(problem, at, lenience, 0.0)
     directions, rotating = Directions(hessian, quadratic, rng), row_space.cost(problem)
     decrement, earlier, restraint, dual, aim = np.inf, 0.0, 0.0, None, AIM
     while rotating > max(directions.budget, passes):
@@ -40,7 +40,7 @@ def newton_steps(
         if guess <= aim * at.f:
             aim = max(aim * AIM, EPS)
         if decrement < np.inf and not quadratic:
-            hessian = _hessian(problem, at, gain, restraint)
+            hessian = _hessian(problem, at, lenience, restraint)
         goal = _goal(problem, at, aim)
         direction = directions.solve(hessian, g, goal, rotating - passes)
         step, passes = -direction.x, passes + direction.passes
@@ -49,12 +49,14 @@ def newton_steps(
 
         earlier = 0.0 if quadratic else decrement
         decrement, change, dual = abs(dot(g, step)), None, None
-        gain = decrement / (at.f or 1)
         if direction.curvature is not None:
             change = data.scores(step)
             dual = at.slopes + direction.curvature.times(change)
         before, at = at, search(problem, at, step, change, -decrement)
-        restraint = _revised(restraint, at.length, step.T * data.norms, decrement)
+        error = abs(2 * (before.f - at.f) / (decrement + TINY) - 1)  # in the model's fall
+        lenience = min(decrement / (before.f or 1), error)
+        if restraint or at.length < 1:
+            restraint = _revised(restraint, at.length, step.T * data.norms, decrement)
 
         stalled = progress.stalled(before, at, decrement)
         if stalled or progress.steps > (QUADRATIC_PATIENCE if quadratic else PATIENCE):
@@ -100,7 +102,9 @@ def _revised(restraint: float, taken: float, step: Array, decrement: float) -> f
     return restraint / EASING if restraint > AIM**0.5 * curvature else 0.0
 
 
-def _hessian(problem: Problem, at: Point, gain: float, restraint: float) -> FastHessian:
+def _hessian(problem: Problem, at: Point, lenience: float, restraint: float) -> FastHessian:
     """`restraint` is a trust region: one more ridge, in units that give each column length 1."""
-    ridge = problem.lammies.ravel() + restraint * problem.data.norms**2
-    return FastHessian(problem.data, damped_curvature(problem, at, gain), ridge)
+    ridge = problem.lammies.ravel()
+    if restraint:
+        ridge = ridge + restraint * problem.data.norms**2
+    return FastHessian(problem.data, damped_curvature(problem, at, lenience), ridge)

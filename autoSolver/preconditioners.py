@@ -103,7 +103,7 @@ def matrix_cost(data: Data, size: int, k: int = 1, rows: int | None = None) -> f
         writing = rows * SPARSE_READ * (entries + min(entries + 1, size) ** 2 / 2)
     else:
         writing = rows * size * (ELEMENTWISE + size)
-    return k * CALL + writing + size**2 * (size * 2 / 3 + ELEMENTWISE)
+    return CALL + writing + size**2 * (size * 2 / 3 + ELEMENTWISE)
 
 
 def _by_head(hessian: FastHessian, count: int) -> Operator:
