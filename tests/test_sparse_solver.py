@@ -205,3 +205,9 @@ def test_a_path_follows_a_penalty_that_a_subclass_rescales():
     for model in PerRow().path(X, y, [1.0, 0.01]):
         cold = leastSquaresL1(60 * model.lammy).fit(X, y)
         assert model.result.f == pytest.approx(cold.result.f, rel=2e-6)
+
+
+@given(st.integers(0, 10**6))
+def test_every_weight_is_exactly_zero_at_the_top_of_a_path(seed):
+    first, second = leastSquaresL1().path(*table(seed, 60, 12))[:2]
+    assert not first.w.any() and second.w.any()
