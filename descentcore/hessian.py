@@ -99,6 +99,8 @@ class Hessian:
     def null_part(self, u: Array, solve: Operator) -> Array | None:
         """What `solve` leaves of u, if H has no curvature along that; else None."""
         data, v = self.data, u.reshape(self.shape)
+        if self.k > 1:  # a shift of all classes alike is null, but of no interest
+            v = v - v.mean(axis=1, keepdims=True)
         rounding = NULL * length(per_row(data.coarseness, v) * self.lengths * v)
         for _ in range(ROUNDS):
             v = v - solve(self.times(v))

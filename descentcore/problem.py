@@ -24,7 +24,7 @@ from descentcore.penalties import L2, Penalty, SparingBias
 from descentcore.threads import DENSE_SHARE, in_parallel, slices, summed
 
 BLOCK = 1 << 18  # entries handled at once: X is never copied whole, and the copy stays in cache
-GRAM_WIDTH = 10  # a Gram matrix takes one more product's time for each so many columns
+GRAM_WIDTH = 30  # a Gram matrix takes one more product's time for each so many columns
 SMALL_PRODUCT = 10**6  # multiply-adds that OpenBLAS does without packing, in half the time
 SINGLE_RANGE = 1e15  # well under the root of the largest float32
 FAR = 0.99  # a column is centred if its mean makes up this share of its squared length

@@ -115,7 +115,7 @@ def test_dummies_need_no_qr_and_equal_columns_share_a_weight(kind, monkeypatch):
     y = {leastSquares: z[:, 0], logReg: z[:, 0] > 1, softmaxClassifier: z.argmax(axis=1)}[kind]
     model = kind().fit(X, y)
     assert model.result.converged and residual(model, X, y) < 1e-4
-    assert model.w[0] == pytest.approx(model.w[1], abs=0.01) and not model.w[2].any()
+    assert model.w[0] == pytest.approx(model.w[1]) and not model.w[2].any()
 
 
 @pytest.mark.parametrize("difference", 10.0 ** np.arange(-13, -4))
