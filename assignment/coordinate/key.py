@@ -73,6 +73,7 @@ def pass_cases(rng: Generator) -> Iterator[Case]:
         *penalties(rng, 3, [2, 0, 0, 1, 2]),
         *harder_examples(rng, first["X"], first["y"]),
         ("w starts at zero", {"w": np.zeros(3)}),
+        ("w starts at one", {"w": np.ones(3)}),
     )
     wide = arguments(3, 5, [4, 2, 0, 0, 3, 1, 2, 4]) | {"lammy": np.abs(signed(rng, 5))}
     for case in *cases, Case(wide, "X has more columns than rows"):
@@ -153,7 +154,7 @@ def gradients(rng: Generator) -> Iterator[tuple[Array, str]]:
     yield np.array([-small, -large, -medium]), "every entry is negative"
     yield np.array([large, small, -medium]), "the largest entry is the first"
     yield np.array([small, -medium, large]), "the largest entry is the last"
-    yield np.array([-small, 0, large, medium]), "an entry is zero"
+    yield np.array([0, -small, 0, large, medium, 0]), "an entry is zero"
     yield np.array([small, large, -large, 0, medium]), "two entries tie"
     yield np.array([small, -large, medium, large, -large]), "entries tie, a negative one first"
     yield (np.array([small, -medium, -large, 0]) / 100).round(4), "every entry is small"
