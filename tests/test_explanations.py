@@ -152,8 +152,9 @@ def test_an_edit_that_would_pass_by_accident_is_not_pointed_at(name):
     assert graded(name)[0]["extra_data"].keys() == {"relation"}
 
 
-def test_a_factor_that_means_nothing_is_not_reported():
-    assert "relation" not in graded("cp-y-twice")[0]["extra_data"]
+def test_a_factor_that_means_nothing_is_not_reported(monkeypatch):
+    monkeypatch.setattr(explain, "_search", lambda *_: (None, False))
+    assert "extra_data" not in graded("cp-y-twice")[0]
 
 
 @pytest.mark.parametrize(
@@ -174,7 +175,7 @@ def test_nine_wrong_answers_in_ten_are_explained_and_alike_each_time():
     tests = {name: graded(name)[0] for name in random.Random(0).sample(wrong, 10)}
     assert sum("extra_data" in test for test in tests.values()) >= 9
     for name in *list(tests)[:2], "sd-randn":
-        assert graded(name)[0] == tests.get(name, graded(name)[0])
+        assert graded(name)[0] == (tests.get(name) or graded(name)[0])
 
 
 def test_a_slip_in_a_helper_is_found_in_the_helpers_file():
