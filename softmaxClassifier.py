@@ -52,7 +52,7 @@ class softmaxClassifierL2(SoftmaxModel):
     def funObj(self, w: Array, X: Array, y: Array) -> tuple[float, Array]:
         """2.2.1  (f, g) for f(W) = softmax loss + (λ/2) Σ_jc W_jc², with λ = self.lammy.
 
-        w     the matrix W, (d, k); g has its shape
+        w     the matrix W, (d, k); g has its shape, or is that flattened
         X, y  (n, d) and (n,), with classes 0 to k - 1. Leave all three unchanged.
 
         self.loss(w, X, y) gives the loss and its gradient. Optional, as the assignment has no

@@ -11,7 +11,7 @@ RECORD = "as graded"
 
 
 class Given(NamedTuple):
-    """One entry, such as `2.1.4=0/1/largest-signed`, `total=26`, or the digest of the notes."""
+    """One entry, such as `2.1.3=0/1/step-lc`, `total=26`, or the digest of the notes."""
 
     value: str = ""
     out_of: str = ""
