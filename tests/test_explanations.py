@@ -102,7 +102,6 @@ def graded(name):
         ("l1-ascent", 2, "sign"),
         ("sgd-column", 3, "should not be there"),  # though it raises on the next line
         ("fo-no-self", 2, "NameError"),
-        ("r-sagstep-columns-whole-lambda", 2, "further slip"),
         ("lip-sum-squared", 2, "brackets"),  # though the sum is on the line before
         ("lip-row-for-column", 3, "index"),  # twice on one line
         ("sss-largest-entry", 2, "an operation"),

@@ -46,12 +46,9 @@ def explain(attempt: Attempt, blanks: dict[str, bytes]) -> tuple[str, Named]:
     if reply.get("relation") in (None, "endless") and (place := authorship.place(reply)):
         found |= {"file": place[0], "line": place[1]}
         lines.append(f"It got to line {place[1]} of {place[0]}. {_error(reply)}".strip())
-    edit, is_enough = (None, False) if reply.get("kind") in PLAIN else _search(attempt, authorship)
-    if edit and (is_enough or not found):
+    if reply.get("kind") not in PLAIN and (edit := _search(attempt, authorship)):
         found |= {"file": edit["file"], "line": edit["line"]}
         lines.append(f"Look at line {edit['line']} of {edit['file']}: {edit['slip']}.")
-        if not is_enough:
-            lines.append("Mending that puts the case below right, but there is a further slip.")
     return "\n".join([*lines, *_shown(attempt.hole, case, reply)]), found
 
 
@@ -135,26 +132,23 @@ def _ignored(attempt: Attempt) -> list[str]:
     return ignored
 
 
-def _search(attempt: Attempt, authorship: Authorship) -> tuple[Named | None, bool]:
-    """One small edit, and whether every case passes after it. If not, it mends the first failure.
+def _search(attempt: Attempt, authorship: Authorship) -> Named | None:
+    """One small edit after which every case passes. One that mends fewer may do so by luck.
 
     The worker sifts the edits by the failing case, whose right outputs the student is shown anyway.
     """
     hole, runner = attempt.hole, attempt.session.runner
-    cases, shown, best = attempt.recorded["cases"], attempt.failures[0][0], None
+    cases, shown = attempt.recorded["cases"], attempt.failures[0][0]
     is_loose = any(case["tolerance"] for case in cases)
     # A solver or a sampler that fails only a hard case can pass it by luck, after almost any edit.
     if is_loose and shown is not cases[0]:
-        return None, False
+        return None
     if shown["keeps"] or attempt.session.open(hole.file, afresh=True):
-        return None, False
+        return None
     failing = [case for case, _ in attempt.failures]
     others = [case for case in cases if case["keeps"] < 1 and case is not shown]
     to_mend = [case for case in others if case in failing and not case["keeps"]]
     to_keep = [case for case in others if case not in failing]
-    # Whole numbers, and outputs with a wide tolerance, can come right by chance.
-    outputs = np.concatenate([np.ravel(value) for value in shown["right"][0].values()])
-    is_telling = not shown["tolerance"] and np.any(outputs % 1)
     limit = runner.cpu + SEARCH_SECONDS
 
     def ask(do: str, **arguments: Any) -> Named:
@@ -180,12 +174,10 @@ def _search(attempt: Attempt, authorship: Authorship) -> tuple[Named | None, boo
                         kinds.add(rival["slip"])
                     if len(kinds) > MOST_KINDS:
                         edit["slip"] = UNSURE
-                return edit, True
-            if is_telling and not best and mends(to_keep):
-                best = edit
+                return edit
     finally:
         runner.dismiss()  # it has seen right outputs
-    return best, False
+    return None
 
 
 def _shown(hole: Hole, case: Named, reply: Named) -> list[str]:
