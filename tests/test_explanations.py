@@ -70,7 +70,7 @@ PLANTED = [
 
 @pytest.mark.parametrize(("student", "number", "mistake", "old", "new"), PLANTED)
 def test_a_known_mistake_is_named(student, number, mistake, old, new, monkeypatch):
-    monkeypatch.setattr(explain, "_search", lambda *_: (None, False))  # which takes the time
+    monkeypatch.setattr(explain, "_search", lambda *_: None)  # which takes the time
     (test,) = grader_for(number).score(filled(student, old, new))["tests"]
     assert test["status"] == "failed"
     assert test["extra_data"]["mistake"] == mistake
@@ -140,7 +140,7 @@ def test_the_line_and_the_kind_of_slip_are_named(name, offset, words):
     ],
 )
 def test_a_relation_is_named(name, relation, words, monkeypatch):
-    monkeypatch.setattr(explain, "_search", lambda *_: (None, False))
+    monkeypatch.setattr(explain, "_search", lambda *_: None)
     test, _ = graded(name)
     assert test["extra_data"]["relation"] == relation
     assert words in test["output"]
@@ -152,7 +152,7 @@ def test_an_edit_that_would_pass_by_accident_is_not_pointed_at(name):
 
 
 def test_a_factor_that_means_nothing_is_not_reported(monkeypatch):
-    monkeypatch.setattr(explain, "_search", lambda *_: (None, False))
+    monkeypatch.setattr(explain, "_search", lambda *_: None)
     assert "extra_data" not in graded("cp-y-twice")[0]
 
 
@@ -167,6 +167,11 @@ def test_a_mistake_that_fits_only_some_cases_is_not_named(number, old, new):
     (test,) = grader_for(number).score(filled("plain", old, new))["tests"]
     assert test["status"] == "failed"
     assert "mistake" not in test["extra_data"]
+
+
+def test_a_norm_counted_for_each_entry_is_not_called_a_doubled_penalty():
+    found = graded("gl1-norm-per-entry")[0]["extra_data"]
+    assert "mistake" not in found and "line" in found
 
 
 def test_nine_wrong_answers_in_ten_are_explained_and_alike_each_time():

@@ -225,6 +225,8 @@ def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
         slow = problems.far(labels, np.geomspace(0.01, 300, count).round(2), 100, maxEvals)
         when, right = "maxEvals is too few to reach the optimum", {probes.CONSISTENCY: 1.0}
         yield Case(slow, when, right, probe=probes.cut_short)
+    if grouped:  # in pairs, counting a group once for each entry would look like counting it twice
+        groups = np.indices((count, 3))[0]
     measured = problems.far(groups, np.linspace(13, 30, count).round(), away=1, maxEvals=40)
     yield Case(measured, right={}, keeps=1, probe=probes.first_steps)
 
