@@ -80,7 +80,7 @@ def looping(pids):
 @linux_only
 def test_an_endless_loop_is_ended_with_all_it_started(tmp_path, monkeypatch):
     monkeypatch.setattr(session, "CHECK_SECONDS", 1.0)
-    monkeypatch.setattr(explain, "_search", lambda *_: (None, False))
+    monkeypatch.setattr(explain, "_search", lambda *_: None)
     code = before("sag_pass", looping(tmp_path / "pids"))
     failed = lost(grader_for().score(extended(SOLUTION, {"stochasticGradient.py": code})))
     assert failed.keys() == {"2.3.4.1"}
