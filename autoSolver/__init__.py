@@ -34,8 +34,6 @@ def auto_path(problem: Problem, lammies: Array) -> list[Step]:
         return []
     centred = _centred(problem)
     steps = tall_lasso_path(centred, lammies)
-    if centred is problem:
-        return steps
     return [step._replace(w=centred.data.shift_bias(step.w, -1)) for step in steps]
 
 

@@ -87,7 +87,7 @@ class ByGram(Subproblem):
             self.work += costs.DENSE_READ * work
             if outcome != OUTDATED:
                 break
-            kept = np.flatnonzero((self.v != 0) | (model.lammies == 0))
+            kept = np.flatnonzero(self.groups.in_use(self.v))
             # The smallest are the likeliest to leave, which costs least at the end of R.
             kept = kept[np.argsort(-(self.v[kept] ** 2) * self.diagonal[kept])]
             factor.replace(kept, damped_factor(self.block(kept)))
@@ -164,7 +164,7 @@ class ByRoot(ByRows):
 
     def __init__(self, groups: Groups, v: Array, g: Array, R: Array, k: int) -> None:
         super().__init__(groups, v, g, R.T)
-        self.R, self.k = R, k
+        self.k = k
 
     def minimise(self, goal: Goal) -> None:
         gained = 0.0  # a small residual says little here
@@ -185,7 +185,7 @@ class ByRoot(ByRows):
         extra = np.diag(ROOT_DAMPING * np.sqrt(self.diagonal[kept]))
         if not self.groups.singles:
             self.add_across(extra, on, kept, np.sqrt(self.bend()))
-        rows = np.vstack([self.R[:, kept], extra, self.shifts(kept)])
+        rows = np.vstack([self.lines[kept].T, extra, self.shifts(kept)])
         return partial(cholesky_solve, triangular(rows))
 
     def shifts(self, kept: Array) -> Array:

@@ -21,15 +21,11 @@ def factoring(size: float) -> float:
     return CALLS + size**2 * (COPY + size * MULTIPLY_ADD / 3)
 
 
-def dense_matrix(n: int, size: float) -> float:
-    return n * size * (COPY + size * MULTIPLY_ADD / 2)
-
-
 def matrix(data: Data, size: float, entries: float, k: int = 1) -> float:
     """Writing out the Hessian of `size` weights, whose columns hold this many entries."""
     if data.is_sparse and k == 1:  # softmax's is made from dense columns
         return entries * (2 * COPY + entries / data.n)
-    return dense_matrix(data.n, size)
+    return data.n * size * (COPY + size * MULTIPLY_ADD / 2)
 
 
 def root(n: int, size: int) -> float:

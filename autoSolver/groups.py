@@ -74,6 +74,10 @@ class Groups:
     def norms(self, v: Array) -> Array:
         return np.abs(v) if self.singles else np.sqrt(self.sums(v * v))
 
+    def in_use(self, v: Array) -> Array:
+        """For each group, whether it is non-zero or has no penalty."""
+        return (self.norms(v) > 0) | (self.lammies == 0)
+
     def units(self, v: Array) -> Array:
         """v with each group scaled to length 1, unless it is zero."""
         if self.singles:

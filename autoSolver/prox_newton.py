@@ -49,7 +49,7 @@ def prox_newton_steps(
         at, passes = last.to, passes + 1
         gradient = data.recall(Data.gradient, at.slopes).ravel()
         pull = groups.norms(groups.listed(gradient))
-        used = (groups.norms(groups.listed(at.w.ravel())) > 0) | (groups.lammies == 0)
+        used = groups.in_use(groups.listed(at.w.ravel()))
         left_out = pull[(pull > problem.lammy) & ~(used | working)]
         guess = _likely_gap(problem, last, left_out)
         spent = passes + costs.in_passes(data, forms.work, forms.k)

@@ -30,12 +30,13 @@ MOST_STEPS = 15  # for any easier problem
 
 def l1_steps(problem: Problem, w: Array) -> Iterator[Step]:
     """Proximal Newton, from the best start that the problem's shape offers."""
-    data, passes, forms = problem.data, 0.0, Forms(problem)
+    data, passes, forms = problem.data, 0.0, None
     if is_tall_lasso(problem, w):
         w, passes = yield from tall_lasso_steps(problem, w)
     elif suits_head_start(problem, w):
         w, passes = head_start(problem, w, prox_newton_steps)
     elif w.size > FEW and not (w[: data.d].any() or data.mostly_empty):
+        forms = Forms(problem)
         w, passes = yield from lowering_lammy(problem, w, forms)
     yield from prox_newton_steps(problem, w, passes, forms)
 

@@ -110,7 +110,7 @@ class Subproblem(ABC):
     def polish(self, target: float) -> float:
         """One Newton step on the non-zero groups. Returns what it gained."""
         groups = self.groups
-        on = (groups.norms(self.v) > 0) | (groups.lammies == 0)
+        on = groups.in_use(self.v)
         g = self.g + groups.spread(groups.lammies) * groups.units(self.v)
         if on.any():
             for move in self.newton_moves(on, g, target):

@@ -147,22 +147,22 @@ def _search(attempt: Attempt, authorship: Authorship) -> Named | None:
         return None
     failing = [case for case, _ in attempt.failures]
     others = [case for case in cases if case["keeps"] < 1 and case is not shown]
-    to_mend = [case for case in others if case in failing and not case["keeps"]]
-    to_keep = [case for case in others if case not in failing]
+    to_pass = [case for case in others if case in failing and not case["keeps"]]
+    to_pass += [case for case in others if case not in failing]
     limit = runner.cpu + SEARCH_SECONDS
 
     def ask(do: str, **arguments: Any) -> Named:
         return runner.ask(do, limit - runner.cpu, **arguments) if runner.worker else {}
 
-    def mends(cases: list[Named]) -> bool:
-        return all(passes(ask("run_edited", run=case["run"]), case) for case in cases)
+    def mends() -> bool:
+        return all(passes(ask("run_edited", run=case["run"]), case) for case in to_pass)
 
     try:
         own = [function[:2] for function in authorship.functions]
         ask("search", module=module_name(hole.file), function=hole.function, own=own, case=shown)
         while "slip" in (edit := ask("next_edit")):
             edit |= {key: printable(edit[key], 200) for key in ("file", "slip")}
-            if mends(to_mend + to_keep):
+            if mends():
                 if edit["slip"] in DOUBTFUL and is_loose:
                     edit["slip"] = UNSURE
                 # Where edits of several kinds will do, they may only be switching code off.
@@ -170,7 +170,7 @@ def _search(attempt: Attempt, authorship: Authorship) -> Named | None:
                 while edit["slip"] in DOUBTFUL and "slip" in (
                     rival := ask("next_edit", rival_of=edit)
                 ):
-                    if rival["slip"] not in kinds and mends(to_mend + to_keep):
+                    if rival["slip"] not in kinds and mends():
                         kinds.add(rival["slip"])
                     if len(kinds) > MOST_KINDS:
                         edit["slip"] = UNSURE
