@@ -6,12 +6,13 @@ it. The other lies in a few nearly dependent columns, such as "kung" and "kung f
 solve on the groups that keep moving removes that.
 """
 
-from functools import cached_property
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from autoSolver import costs
+from autoSolver.borrowed_bias import BorrowedBias, Uphill
 from autoSolver.by_matrix import FEW, ByGram
 from autoSolver.column_hessian import ColumnHessian
 from autoSolver.groups import Groups
@@ -33,6 +34,7 @@ CONCENTRATED = 0.4  # a block must hold this share of a sweep's movement
 BLOCK_GOAL = Goal(0.05)  # the next sweep disturbs it anyway
 # H is at most twice its diagonal across classes, and a step under twice the safe one converges.
 CLASS_COUPLING = 1.25
+OVERSHOOT = 1.1  # of a lone weight's step, since its neighbours' steps will ask for more
 
 
 class Block(NamedTuple):
@@ -58,20 +60,29 @@ class ByColumns:
         self.groups, self.v, self.budget = groups.take(groups.lammies > 0), v.copy(), budget
         size = len(self.groups.entries)
         self.weights, self.g = self.v[:size], g[:size]
-        self.H = ColumnHessian(data, groups.entries, curvature, g[size:])
+        self.plain = partial(ColumnHessian, data, groups.entries, curvature, g[size:])
+        borrows = groups.singles and curvature.P is None and not data.bias
+        self.H = BorrowedBias(data, groups.entries, curvature, v) if borrows else self.plain()
         self.work, self.missed = float(self.H.lengths.sum()), 0.0
 
     def miss(self) -> float:
         return self.missed
 
-    def scores(self, move: Array) -> Array:
-        U = self.H.scores(move)
+    def change(self) -> Array:
+        """In the scores."""
+        U = self.H.scores()
         return U.T if len(U) > 1 else U[0]
 
     def minimise(self, goal: Goal) -> None:
-        if len(self.weights):
+        start = self.weights.copy()
+        try:
+            if len(start):
+                self._descend(goal)
+        except Uphill:
+            self.H, self.weights[:] = self.plain(), start
             self._descend(goal)
-        self.v[len(self.weights) :] += self.H.bias_step()
+        biases = self.v[len(start) :]
+        biases += self.H.bias_step()[: len(biases)]
 
     def _descend(self, goal: Goal) -> None:
         rng, count, entries = np.random.default_rng(0), len(self.groups.sizes), self.H.lengths.sum()
@@ -83,13 +94,14 @@ class ByColumns:
             np.empty((REMEMBERED, len(self.H.memory))),
         )
         totals: list[float] = []
+        metric = self._metric()
         block, due, restless = None, FIRST_BLOCK, np.zeros(count)
         for sweeps in range(1, MOST_SWEEPS + 1):
             if not self.H.biases:  # nothing removes the shared direction, so fresh orders must
                 rng.shuffle(order)
             for kept, now in zip(earlier, (self.weights, self.H.memory), strict=True):
                 kept[(sweeps - 1) % REMEMBERED] = now
-            moved, miss = self.H.sweep(self.groups, self.weights, self.g, self.metric, order)
+            moved, miss = self.H.sweep(self.groups, self.weights, self.g, metric, order)
             self.work += 2 * repeats * entries + costs.CALLS
             totals.append(float(moved.sum()) + TINY)
             pace = totals[-1] / totals[-2] if sweeps > 1 else 1.0
@@ -114,12 +126,11 @@ class ByColumns:
             self.work += self.H.lengths.sum()
         return goal.is_met(cut, self.missed, gained)
 
-    @cached_property
-    def metric(self) -> Array:
+    def _metric(self) -> Array:
         """A diagonal that makes a group's step safe, however its entries are coupled."""
         groups = self.groups
         if groups.singles:
-            return self.H.diagonal
+            return self.H.diagonal / OVERSHOOT
         new_feature = np.diff(self.H.features, prepend=-1) != 0
         new_feature[groups.starts[:-1]] = True
         coupled = np.minimum(groups.sizes, CLASS_COUPLING * groups.sums(new_feature.astype(int)))

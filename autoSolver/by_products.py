@@ -1,7 +1,6 @@
 """The inner problem through products with X: what a large one needs where nothing is compiled."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
@@ -27,7 +26,7 @@ class ByProducts(Subproblem):
         self, groups: Groups, v: Array, g: Array, data: Data, curvature: Curvature
     ) -> None:
         selection = Selection.of(data, groups.entries, curvature.diagonal.size // data.n)
-        self.scores = partial(selection.scores, curvature=curvature)
+        self.change = lambda: selection.scores(self.v - v, curvature)
         hessian, self.entries = Hessian(selection.data, curvature), selection.entries
         super().__init__(groups, v, g, hessian.diagonal().ravel()[self.entries])
         self.hessian = hessian.single()

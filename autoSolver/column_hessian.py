@@ -15,7 +15,7 @@ import numpy as np
 from autoSolver import costs
 from autoSolver.groups import Groups, shrink
 from autoSolver.subproblem import FLAT
-from descentcore.arrays import TINY, Array
+from descentcore.arrays import Array
 from descentcore.compiled import borrowing, compiled
 from descentcore.losses import Curvature
 from descentcore.primitives import by_columns, prefetch_range
@@ -24,6 +24,7 @@ from descentcore.threads import in_parallel, spans
 
 ROWS_AT_ONCE = 512  # of a dense X, to be transposed while they are in the cache
 AHEAD = 2  # columns: a short one is read in about half the time that it takes to arrive
+LEAST = 1e-100  # added to P, so that U can be read back from T
 CANCELLED = 1e-12  # a curvature under this share of its own terms is rounding
 
 
@@ -49,7 +50,7 @@ class ColumnHessian:
         self, data: Data, entries: Array, curvature: Curvature, bias_gradient: Array
     ) -> None:
         D = _by_class(curvature.diagonal)
-        P = D if curvature.P is None else _by_class(curvature.P)
+        P = (D if curvature.P is None else _by_class(curvature.P)) + LEAST
         self.biases = len(bias_gradient)
         size = len(entries) - self.biases
         features, classes = np.divmod(entries, len(P))
@@ -80,7 +81,7 @@ class ColumnHessian:
     def memory_weights(self) -> Array:
         """uᵀHv is the dot product, with these weights, of the memories that u and v leave."""
         P = self.A.P.ravel()
-        return np.append(1 / (P + TINY), -np.ones(len(self.memory) - len(P)))
+        return np.append(1 / P, -np.ones(len(self.memory) - len(P)))
 
     def sweep(
         self, groups: Groups, v: Array, g: Array, L: Array, order: Array
@@ -93,8 +94,8 @@ class ColumnHessian:
         """The change so far in some entries' gradient."""
         return compiled(_slopes)(self.A, self.rows, self.state, entries)
 
-    def push(self, entries: Array, moves: Array) -> None:
-        compiled(_pushes)(self.A, self.rows, self.state, entries, moves)
+    def push(self, entries: Array, moves: Array, state: State | None = None) -> None:
+        compiled(_pushes)(self.A, self.rows, state or self.state, entries, moves)
 
     def block(self, entries: Array) -> Array:
         """H for some entries. Of each pair of columns, only the shorter is read."""
@@ -103,12 +104,10 @@ class ColumnHessian:
         np.fill_diagonal(H, np.maximum(H.diagonal(), self.diagonal[entries]))
         return H
 
-    def scores(self, moves: Array) -> Array:
-        """The change in the scores, a row per class, if the weights and biases make these moves."""
-        U, size = np.zeros(self.A.P.shape), len(self.features)
-        plain, state = self.A._replace(P=np.ones(U.shape)), State(U, np.zeros(0), np.zeros(0))
-        compiled(_pushes)(plain, self.rows, state, np.arange(size), moves)
-        U[self.A.classes[size:]] += moves[size:, None]
+    def scores(self) -> Array:
+        """The change so far in the scores, a row per class, with the biases' step."""
+        U = self.state.T / self.A.P
+        U[self.A.classes[len(self.features) :]] += self.bias_step()[:, None]
         return U
 
     def bias_step(self) -> Array:

@@ -86,7 +86,7 @@ class Forms:
         iterating.minimise(goal)
         self.work += iterating.work
         self.sweeps = HARDER * iterating.work / prices.sweep
-        return Solved(iterating.v, iterating.scores(iterating.v - v), iterating.miss())
+        return Solved(iterating.v, iterating.change(), iterating.miss())
 
     def _written_out(
         self, groups: Groups, curvature: Curvature, root: bool

@@ -44,47 +44,44 @@ def prox_newton_steps(
     """`forms` may come from a larger λ, having learnt there what the inner problems cost."""
     data, forms = problem.data, forms or Forms(problem)
     groups, progress, forms.work = Groups.of(problem), Progress(problem), 0.0
-    last, working, aim = Move(point_at(problem, w)), np.zeros(len(groups.sizes), bool), FINAL_GAP
+    last, aim = Move(point_at(problem, w)), FINAL_GAP
     while True:
         at, passes = last.to, passes + 1
-        gradient = data.recall(Data.gradient, at.slopes).ravel()
-        pull = groups.norms(groups.listed(gradient))
-        used = groups.in_use(groups.listed(at.w.ravel()))
-        left_out = pull[(pull > problem.lammy) & ~(used | working)]
-        guess = _likely_gap(problem, last, left_out)
+        guess = _likely_gap(problem, last)
         spent = passes + costs.in_passes(data, forms.work, forms.k)
         decrement = (last.gain * at.f) ** 0.5  # the last gradient's length, as H measures it
         yield Step(at.w, at.f, spent, decrement, guess, last.dual)
 
         if guess <= aim * at.f and last.gain <= aim:  # only a stricter tol can want more
             aim = max(aim / STRICTER, EPS)
-        goal = _goal(problem, at, aim)
-        working = _working_set(problem, groups, at, pull, used)
-        last = _move(problem, last, groups.take(working), gradient, goal, forms)
+        gradient = data.recall(Data.gradient, at.slopes).ravel()
+        working = _working_set(problem, groups, at, gradient)
+        last = _move(problem, last, working, gradient, _goal(problem, at, aim), forms)
         if progress.stalled(at, last.to, last.gain * at.f):
             if not forms.turn_careful():
                 return
             progress = Progress(problem)
 
 
-def _likely_gap(problem: Problem, last: Move, left_out: Array) -> float:
-    """The certificate shrinks the model's dual point by its worst miss, in the set or left out."""
-    f, penalty = last.to.f, problem.penalty.value(last.to.w)
-    miss = float(left_out.max(initial=problem.lammy)) / problem.lammy - 1
+def _likely_gap(problem: Problem, last: Move) -> float:
+    """The certificate shrinks the model's dual point by its worst miss."""
+    f, penalty, miss = last.to.f, problem.penalty.value(last.to.w), last.miss
+    if last.dual is None:  # it will use the slopes, whose gradient the next step needs anyway
+        gradient = problem.data.recall(Data.gradient, last.to.slopes)
+        miss = max(0.0, problem.penalty.lammy_max(gradient) / problem.lammy - 1)
     if last.miss == np.inf:  # at the start, only weights that are all zero may be optimal already
         return np.inf if penalty or miss > TIE else 0.0
-    miss = max(miss, last.miss)
     model_error = 0 if isinstance(problem.loss, Squares) else last.gain**1.5  # the cubic term
     return miss * (penalty + miss * f) + model_error * f
 
 
-def _working_set(problem: Problem, groups: Groups, at: Point, pull: Array, used: Array) -> Array:
+def _working_set(problem: Problem, groups: Groups, at: Point, gradient: Array) -> Groups:
     """The groups in use, and at most as many again: those whose gradient is furthest past λ."""
     data, k = problem.data, at.w.size // len(at.w)
-    chosen = used.copy()
-    near = np.flatnonzero((pull >= NEAR * min(problem.lammy, pull.max())) & ~used)
-    first = (FIRST_SPARSE_SET if data.mostly_empty else FEW) * len(used) // at.w.size
-    room = max(first, int(used.sum()), 1)
+    pull, chosen = groups.norms(groups.listed(gradient)), groups.in_use(groups.listed(at.w.ravel()))
+    near = np.flatnonzero((pull >= NEAR * min(problem.lammy, pull.max())) & ~chosen)
+    first = (FIRST_SPARSE_SET if data.mostly_empty else FEW) * len(chosen) // at.w.size
+    room = max(first, int(np.count_nonzero(chosen)), 1)
     if len(near) > room:
         features = groups.entries[near if groups.singles else groups.starts[near]] // k
         distance = (problem.lammy - pull[near]) / data.norms[features]
@@ -92,7 +89,7 @@ def _working_set(problem: Problem, groups: Groups, at: Point, pull: Array, used:
     chosen[near] = True
     if data.bias and k > 1:  # k biases are one too many; hold the busiest class's
         chosen[np.abs(at.slopes).sum(axis=0).argmax() - k] = False
-    return chosen
+    return groups.take(chosen)
 
 
 def _goal(problem: Problem, at: Point, aim: float) -> Goal:

@@ -1,5 +1,7 @@
 """Large sparse matrices: taking them in without needless sorting, and threaded products."""
 
+from itertools import accumulate
+
 import numpy as np
 from scipy import sparse
 
@@ -59,17 +61,20 @@ def as_columns(X: Matrix) -> Matrix:
     shares = spans(X.indptr, max(LEAST_SHARE, d))
     if len(shares) == 1 or not is_worth_compiling(X):
         return X.tocsc()
-    counts = np.array(in_parallel(lambda span: _counts(_lines(X, *span)), shares))
-    ends = counts.sum(axis=0).cumsum()
-    places = ends - counts[::-1].cumsum(axis=0)[::-1]  # of each share's next entry in each column
-    values, rows, run = np.empty_like(X.data), np.empty_like(X.indices), compiled(_scatter)
-    lines = by_rows(X)
-    in_parallel(lambda s: run(lines, *shares[s], places[s], values, rows), range(len(shares)))
-    return sparse.csc_array((values, rows, np.append(0, ends).astype(rows.dtype)), shape=X.shape)
+    lines, count, scatter = by_rows(X), compiled(_counts), compiled(_scatter)
+    counts = in_parallel(lambda span: count(lines, *span, d), shares)
+    starts = np.append(0, np.sum(counts, axis=0).cumsum())
+    places = list(accumulate(counts[:-1], initial=starts[:-1].copy()))  # of each share's next entry
+    values, rows = np.empty_like(X.data), np.empty_like(X.indices)
+    in_parallel(lambda s: scatter(lines, *shares[s], places[s], values, rows), range(len(shares)))
+    return sparse.csc_array((values, rows, starts.astype(rows.dtype)), shape=X.shape)
 
 
-def _counts(X: Matrix) -> Array:
-    return np.bincount(X.indices, minlength=X.shape[1])
+def _counts(X: Lines, start: int, stop: int, columns: int) -> Array:
+    counts = np.zeros(columns, np.int64)
+    for p in range(X.indptr[start], X.indptr[stop]):
+        counts[X.indices[p]] += 1
+    return counts
 
 
 def _scatter(X: Lines, start: int, stop: int, places: Array, values: Array, rows: Array) -> None:

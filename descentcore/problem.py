@@ -199,11 +199,7 @@ class Data:
 
     @cached_property
     def by_column(self) -> Matrix:
-        if not self.is_sparse:
-            return self.X
-        columns = as_columns(self.X)
-        self.transposed = columns.T  # a dot product per column beats a scatter per row
-        return columns
+        return as_columns(self.X) if self.is_sparse else self.X
 
     @cached_property
     def norms(self) -> Array:

@@ -9,11 +9,15 @@ from hypothesis import strategies as st
 from scipy import optimize, sparse
 from sklearn.linear_model import LassoLars
 
+from autoSolver.by_columns import ByColumns
 from autoSolver.by_matrix import FEW, ByGram, ByRows
 from autoSolver.groups import Groups, shrink
+from autoSolver.subproblem import Goal
 from autoSolver.triangle import Factor
 from descentcore import threads
 from descentcore.compressed import as_columns
+from descentcore.losses import Curvature
+from descentcore.problem import Data
 from linearModels import leastSquaresL1, logRegL1
 from softmaxClassifier import softmaxClassifierGL1, softmaxClassifierL1
 
@@ -94,6 +98,32 @@ def test_nearly_repeated_words_do_not_slow_the_sweeps(bias):
     model = logRegL1(0.3, bias=bias).fit(X, y)
     assert model.result.converged and residual(model, X.toarray(), y) < 1e-3
     assert model.result.passes < 300
+
+
+@pytest.mark.parametrize("kind", [leastSquaresL1, logRegL1])
+def test_sweeps_with_no_bias_keep_pace_with_those_that_have_one(kind):
+    X, y = words(6000, 3000, [1, 1])
+    X = sparse.hstack([X, words(6000, 3000, [1, 1], seed=1)[0]], "csr")
+    without, having = (kind(0.7, bias=bias).fit(X, y).result for bias in (False, True))
+    assert without.converged and without.passes < 1.3 * having.passes
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_sweeps_descend_even_where_no_weights_can_stand_in_for_a_bias(seed):
+    """Nearly constant columns beside a full set of dummies are the hardest to borrow one from."""
+    X, y = table(seed, levels=20)
+    data, g, rng = Data(X, bias=False), -X.T @ y, np.random.default_rng(seed)
+    groups = Groups.of_singles(np.full(len(g), rng.lognormal(2, 2)))
+    inner = ByColumns(groups, np.zeros(len(g)), g, data, Curvature(np.ones(len(y))), np.inf)
+    with np.errstate(all="ignore"):  # as under the driver
+        inner.minimise(Goal(1e-6))
+    exact = LassoLars(groups.lammies[0] / len(y), fit_intercept=False).fit(X, y).coef_
+
+    def gain(v):
+        return y @ y / 2 - np.sum((X @ v - y) ** 2) / 2 - groups.lammies @ np.abs(v)
+
+    np.testing.assert_allclose(inner.change(), X @ inner.v, atol=1e-6)
+    assert gain(inner.v) > 0.99 * gain(exact)
 
 
 def table(seed, n=400, levels=130):
