@@ -112,7 +112,14 @@ def check_finite(values: Matrix, name: str) -> None:
 
 
 def check_matrix(X: Any, name: str = "X") -> Matrix:
-    """X as contiguous float64, or as CSR with sorted, distinct entries. X itself is unchanged."""
+    """`as_matrix`, with no NaN or infinity."""
+    X = as_matrix(X, name)
+    check_finite(X, name)
+    return X
+
+
+def as_matrix(X: Any, name: str = "X") -> Matrix:
+    """X as contiguous float64, or as CSR with distinct entries. X itself is unchanged."""
     if _has_sparse_columns(X):
         X = _sparse_from_frame(X, name)
     elif not sparse.issparse(X):
@@ -128,7 +135,6 @@ def check_matrix(X: Any, name: str = "X") -> Matrix:
         X = tidy_rows(X)
     elif not X.flags.forc:
         X = np.ascontiguousarray(X)
-    check_finite(X, name)
     return X
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,10 +19,11 @@ from descentcore.arrays import (
     with_ones,
     with_values,
 )
+from descentcore.checks import as_matrix, check_finite
 from descentcore.compressed import as_columns, product, sorted_rows
 from descentcore.losses import Loss, Softmax
 from descentcore.penalties import L2, Penalty, SparingBias
-from descentcore.threads import DENSE_SHARE, in_parallel, slices, summed
+from descentcore.threads import DENSE_SHARE, in_parallel, one_blas_thread, slices, summed
 
 BLOCK = 1 << 18  # entries handled at once: X is never copied whole, and the copy stays in cache
 GRAM_WIDTH = 30  # a Gram matrix takes one more product's time for each so many columns
@@ -76,6 +78,15 @@ class Data:
         self.size = X.nnz if self.is_sparse else X.size
         self.mostly_empty = self.size < 0.05 * self.n * self.d
         self._products: dict[object, tuple[Array, Array]] = {}
+
+    @classmethod
+    def checked(cls, X: Any, bias: bool) -> "Data":
+        """From a user's X. If it is dense, the lengths that a fit needs anyway show any NaN."""
+        data = cls(as_matrix(X), bias)
+        with np.errstate(all="ignore"), one_blas_thread(data.size):
+            if data.is_sparse or not length(data.norms) < np.inf:
+                check_finite(data.X, "X")
+        return data
 
     def scores(self, w: Array) -> Array:
         """Xw + b. Softmax scores are stored by column, where numpy sums over classes fastest."""

@@ -146,11 +146,11 @@ class LinearModel(Estimator):
         return Wiring(self, problem).lammy_max()
 
     def _pose(self, X: Any, y: Any, classes: Array | None = None) -> tuple[Problem, Array | None]:
-        X, bias = checks.check_matrix(X), checks.check_flag("bias", self.bias)
-        labels = checks.check_labels(y, X.shape[0])
+        data = Data.checked(X, checks.check_flag("bias", self.bias))
+        labels = checks.check_labels(y, data.n)
         if classes is None:
             classes = self._find_classes(labels)
-        return self._penalise(Data(X, bias), *self.encode(labels, classes)), classes
+        return self._penalise(data, *self.encode(labels, classes)), classes
 
     def _penalise(self, data: Data, y: Array, loss: Loss) -> Problem:
         lammy = checks.check_number("lammy", self.lammy)
