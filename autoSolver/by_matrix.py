@@ -11,7 +11,15 @@ from autoSolver import costs
 from autoSolver.active_set import MET, OUTDATED, Model, sweep, take_turns
 from autoSolver.groups import Groups
 from autoSolver.kernels import FastHessian
-from autoSolver.subproblem import FINAL_GAP, FLAT, MOST_ROUNDS, Goal, Selection, Subproblem
+from autoSolver.subproblem import (
+    FINAL_GAP,
+    FLAT,
+    MOST_COLUMNS,
+    MOST_ROUNDS,
+    Goal,
+    Selection,
+    Subproblem,
+)
 from autoSolver.triangle import Factor
 from descentcore.algebra import Operator, cholesky_solve, damped_factor, damped_solver, triangular
 from descentcore.arrays import Array, squared_norms
@@ -49,12 +57,15 @@ class ByGram(Subproblem):
 
     def settle(self, miss: float) -> bool:
         """Try the active-set method, until no gradient is past λ by more than this share."""
+        if not (self.groups.singles and compiles(len(self.v))):
+            return False
         target = miss * self.groups.lammies[0] / self.diagonal.max() ** 0.5
-        return self.groups.singles and compiles(len(self.v)) and self.explore(target)
+        return self.explore(target) or self.miss() <= miss  # rounding may keep the target away
 
     def minimise(self, goal: Goal) -> None:
         # A few unknowns are solved for in less time than it takes to ask whether a goal is met.
-        if len(self.v) > FEW or not self.settle(min(goal.miss, FINAL_GAP)):
+        is_direct = len(self.v) <= FEW or goal.cut <= FINAL_GAP
+        if not (is_direct and self.settle(min(goal.miss, FINAL_GAP))):
             super().minimise(goal)
 
     def explore(self, target: float) -> bool:
@@ -223,8 +234,10 @@ def _stopping_at_zero(solve: Operator, groups: Groups, v: Array, step: Array) ->
 def written_out(selection: Selection, curvature: Curvature, root: bool) -> Array:
     """The Hessian of the selected entries, or an R for which RᵀR is that."""
     hessian, entries = FastHessian(selection.data, curvature), np.sort(selection.entries)
+    if not root and len(entries) > MOST_COLUMNS * hessian.size:
+        entries = np.arange(hessian.size)  # the whole has a quicker formula
     matrix = hessian.root(entries) if root else hessian.matrix(entries)
-    if (entries == selection.entries).all():
+    if np.array_equal(entries, selection.entries):
         return matrix
     place = entries.searchsorted(selection.entries)
-    return matrix[:, place] if root else matrix[place[:, None], place]
+    return matrix[:, place] if root else matrix.take(place, axis=0).take(place, axis=1)

@@ -21,7 +21,7 @@ from descentcore.problem import Problem
 
 USUAL_SWEEPS = 20.0  # what a step is expected to take, until one has been counted
 HARDER = 1.5  # each step takes about this many times the last one's sweeps
-MATRIX_CUT = 1e-3  # once H is written out, further digits cost less than further steps
+KEENER = 100  # once H is written out, further digits cost less than further steps
 NO_WAIT = 1e9  # work that takes under a second
 ROOT_PATIENCE = 30  # QR takes over once this many of its steps could have been paid for
 
@@ -74,7 +74,7 @@ class Forms:
         if by_root or len(v) <= FEW or prices.direct <= self.sweeps * prices.sweep:
             selection, H = self._written_out(groups, curvature, by_root)
             inner = ByRoot(groups, v, g, H, self.k) if by_root else ByGram(groups, v, g, H)
-            inner.minimise(goal._replace(cut=MATRIX_CUT))
+            inner.minimise(Goal(goal.cut / KEENER, goal.miss, goal.small_gain * KEENER))
             self.work += (prices.root if by_root else prices.matrix) + inner.work
             return Solved(inner.v, selection.scores(inner.v - v, curvature), inner.miss())
 

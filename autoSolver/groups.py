@@ -41,14 +41,15 @@ class Groups:
     @cached_property
     def starts(self) -> Array:
         """Where each group begins, and where the last one ends."""
-        return np.arange(len(self.sizes) + 1) if self.singles else np.append(0, self.sizes.cumsum())
+        return np.concatenate([[0], self.sizes]).cumsum()
 
     @cached_property
     def pairs(self) -> tuple[Array, Array]:
         """The rows and columns of the diagonal blocks of a matrix, one block per group."""
-        owners = self.spread(np.arange(len(self.sizes)))
-        rows, columns = np.divmod(np.flatnonzero(owners[:, None] == owners), len(owners))
-        return rows, columns
+        widths = self.spread(self.sizes)
+        rows, shifts = np.arange(len(widths)), self.spread(self.starts[1:]) - widths.cumsum()
+        rows = rows.repeat(widths)
+        return rows, np.arange(len(rows)) + shifts[rows]
 
     def take(self, chosen: Array) -> "Groups":
         """The groups for which `chosen` is true."""

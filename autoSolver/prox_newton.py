@@ -64,15 +64,20 @@ def prox_newton_steps(
 
 
 def _likely_gap(problem: Problem, last: Move) -> float:
-    """The certificate shrinks the model's dual point by its worst miss."""
-    f, penalty, miss = last.to.f, problem.penalty.value(last.to.w), last.miss
-    if last.dual is None:  # it will use the slopes, whose gradient the next step needs anyway
-        gradient = problem.data.recall(Data.gradient, last.to.slopes)
-        miss = max(0.0, problem.penalty.lammy_max(gradient) / problem.lammy - 1)
+    """What the model's dual point costs the loss, and what shrinking it by its worst miss does."""
+    at, loss, y = last.to, problem.loss, problem.y
+    if last.dual is not None and last.gain > LAST_EXACT_GAIN:
+        return np.inf
+    penalty = problem.penalty.value(at.w)
+    if last.dual is not None:
+        of_loss = loss.gap(at.z, y, at.f - penalty, loss.feasible(last.dual, y))
+        return of_loss + last.miss * (penalty + last.miss * at.f)
+    # The slopes stand in for it, and the next step needs their gradient anyway.
+    pull = problem.penalty.lammy_max(problem.data.recall(Data.gradient, at.slopes))
+    miss = max(0.0, pull / problem.lammy - 1)
     if last.miss == np.inf:  # at the start, only weights that are all zero may be optimal already
         return np.inf if penalty or miss > TIE else 0.0
-    model_error = 0 if isinstance(problem.loss, Squares) else last.gain**1.5  # the cubic term
-    return miss * (penalty + miss * f) + model_error * f
+    return miss * (penalty + miss * at.f)
 
 
 def _working_set(problem: Problem, groups: Groups, at: Point, gradient: Array) -> Groups:
@@ -103,7 +108,7 @@ def _move(
 ) -> Move:
     """Minimise the model on these groups, and search along the result."""
     at = last.to
-    curvature = damped_curvature(problem, at, last.gain**0.5)
+    curvature = damped_curvature(problem, at, last.gain)
     start, g = at.w.ravel()[groups.entries], gradient[groups.entries]
     noise = problem.data.noise[groups.entries // forms.k] * length(at.slopes)
     aimed = g - groups.inwards(start, noise)

@@ -77,16 +77,20 @@ class Subproblem(ABC):
     def minimise(self, goal: Goal) -> None:
         start, g = self.v.copy(), self.g.copy()
         first = residual = self.residual() + TINY
-        miss, gained = self.miss(), first**2
+        target, gained = goal.cut * first, first**2
         for _ in range(MOST_ROUNDS):
-            target = goal.cut * first
-            if gained <= goal.small_gain and miss > goal.miss:
+            if gained <= goal.small_gain and (miss := self.miss()) > goal.miss:
                 target = min(target, residual * goal.miss / miss)
-            stuck = not self.explore(target) and not self.polish(target)
-            move, residual, miss = self.v - start, self.residual(), self.miss()
-            gained = -float(move @ (g + self.g)) / 2 - self.groups.growth(start, move)
-            if stuck or goal.is_met(residual / first, miss, gained):
+            if residual <= target:
                 return
+            is_met = self.explore(target)
+            if not (is_met or self.polish(target)):
+                return
+            move = self.v - start
+            gained = -float(move @ (g + self.g)) / 2 - self.groups.growth(start, move)
+            if is_met and gained > goal.small_gain:
+                return
+            target, residual = goal.cut * first, self.residual()
 
     def residual(self) -> float:
         """The length of the part of the gradient that the penalty cannot balance."""

@@ -126,9 +126,7 @@ def _unusual_moments(X: Array, usual: Array, slopes: Array) -> Array:
 
 def _solve(inner: ByGram, lammy: float) -> None:
     inner.groups.lammies[:] = lammy
-    if not inner.v.any() and inner.miss() <= FINAL_GAP:
-        return  # at λ_max, rounding alone must not let a weight in
-    if not inner.settle(FINAL_GAP):
+    if inner.v.any() or inner.miss() > FINAL_GAP:  # at λ_max, rounding must not let a weight in
         inner.minimise(EXACT)
 
 

@@ -63,7 +63,7 @@ class Squares(NamedTuple):
 
     def best_constant(self, y: Array) -> Any:
         """The one score that suits all examples best."""
-        return y[0] + np.mean(y - y[0])
+        return y[0] + (y - y[0]).sum() / len(y)
 
     def second_derivative(self, slopes: Array, y: Array) -> Curvature:
         return Curvature(np.ones_like(slopes))
@@ -130,7 +130,7 @@ class Softmax(NamedTuple):
         others = slopes.sum(axis=1)
         flat[own] = -others
         slopes /= (others + mine)[:, None]
-        return float(np.sum(np.log1p(others + np.expm1(lead)) - lead)), slopes
+        return float((np.log1p(others + np.expm1(lead)) - lead).sum()), slopes
 
     def at_zero(self, y: Array) -> float:
         return len(y) * math.log(self.classes)
@@ -155,7 +155,7 @@ class Softmax(NamedTuple):
         own, others = _own(y), theta.copy(order="F")
         others.ravel("F")[own] = 0
         entropy = _negative_entropy(others, others.sum(axis=1))
-        return value + entropy - float(np.sum(others * (z - z.ravel("F")[own][:, None])))
+        return value + entropy - dot(others, z - z.ravel("F")[own][:, None])
 
 
 Loss: TypeAlias = Squares | Logistic | Softmax
@@ -180,4 +180,4 @@ def _own(y: Array) -> Array:
 def _negative_entropy(others: Array, wrong: Array) -> float:
     """Σ p log p, given the other classes' p and their sums."""
     own = (1 - wrong) * np.log1p(-np.minimum(wrong, 1 - 1e-16))
-    return float(np.sum(others * np.log(others + TINY)) + own.sum())
+    return dot(others, np.log(others + TINY)) + float(own.sum())

@@ -119,7 +119,8 @@ class GroupNorm(Norm):
         self.groups = np.unique(labels, return_inverse=True)[1].reshape(labels.shape)
 
     def norms(self, w: Array) -> Array:
-        return group_norms(w, group_index(self.groups, w))
+        fits = isinstance(w, np.ndarray) and w.shape == self.groups.shape
+        return group_norms(w, self.groups if fits else group_index(self.groups, w))
 
     def value(self, w: Array) -> float:
         return self.lammy * float(self.norms(w).sum())

@@ -94,7 +94,9 @@ def spans(indptr: Any, least: int = LEAST_SHARE) -> list[tuple[int, int]]:
 
 def slices(lines: int, most: float) -> list[slice]:
     """Up to `most` equal shares of dense lines; only one while BLAS has threads of its own."""
-    shares = min(cores(), int(most), lines) if most >= 2 and blas_is_held() else 1
+    if most < 2 or not blas_is_held():
+        return [slice(0, lines)]
+    shares = min(cores(), int(most), lines)
     return [slice(lines * i // shares, lines * (i + 1) // shares) for i in range(shares)]
 
 
