@@ -23,13 +23,11 @@ from descentcore.losses import Curvature
 from descentcore.problem import Data
 
 MOST_SWEEPS = 256  # the next outer step carries on from there
-VISIT = 10  # entries that could be read in the time that one weight's step takes
 SLOW = 0.25  # help pays once a sweep's squared movement is over this share of the last one's
 REMEMBERED = 4  # the moves that an extrapolation combines
 AT_ONCE = 16_384  # numbers of each move that it handles together, within the cache
 FADING = 0.8  # a group's past movement counts this much less with each sweep
 FIRST_BLOCK = 3  # sweeps before the slow groups stand out; they are picked again as these double
-BLOCK_SWEEPS = 5  # writing out a block may cost this many sweeps
 CONCENTRATED = 0.4  # a block must hold this share of a sweep's movement
 BLOCK_GOAL = Goal(0.05)  # the next sweep disturbs it anyway
 # H is at most twice its diagonal across classes, and a step under twice the safe one converges.
@@ -86,9 +84,7 @@ class ByColumns:
 
     def _descend(self, goal: Goal) -> None:
         rng, count, entries = np.random.default_rng(0), len(self.groups.sizes), self.H.lengths.sum()
-        # A short sweep is repeated, or the calls around it would take most of the time.
-        repeats = 1 + int(costs.CALLS / (2 * (entries + VISIT * len(self.weights))))
-        order = np.tile(np.arange(count), repeats)
+        order = np.arange(count)
         earlier = (
             np.empty((REMEMBERED, len(self.weights))),
             np.empty((REMEMBERED, len(self.H.memory))),
@@ -102,7 +98,7 @@ class ByColumns:
             for kept, now in zip(earlier, (self.weights, self.H.memory), strict=True):
                 kept[(sweeps - 1) % REMEMBERED] = now
             moved, miss = self.H.sweep(self.groups, self.weights, self.g, metric, order)
-            self.work += 2 * repeats * entries + costs.CALLS
+            self.work += 2 * entries + costs.CALLS
             totals.append(float(moved.sum()) + TINY)
             pace = totals[-1] / totals[-2] if sweeps > 1 else 1.0
             self.missed = miss * min(1, pace) ** 0.5  # each gradient was met before its own step
@@ -152,17 +148,14 @@ class ByColumns:
             move = mix @ moves
             if mix @ (g + H @ mix / 2) + groups.growth(v, move) < 0:
                 v += move
-                memory *= 1 + mix.sum()
-                memory -= mix @ memories
+                self.H.push(np.arange(len(v)), move)  # mixed memories would magnify their rounding
+                self.work += self.H.lengths.sum()
                 return
 
     def _pick_block(self, restless: Array, moved: Array) -> Block | None:
         """The most restless groups, if they hold most of the movement."""
         ranked, chosen = np.argsort(-restless)[:FEW], np.zeros(len(moved), bool)
-        sizes = self.groups.sizes[ranked].cumsum()
-        cost = sizes * self.groups.sums(self.H.lengths)[ranked].cumsum() / 2
-        affordable = cost <= BLOCK_SWEEPS * self.H.lengths.sum()
-        chosen[ranked[affordable & (sizes <= FEW)]] = True
+        chosen[ranked[self.groups.sizes[ranked].cumsum() <= FEW]] = True
         if not moved[chosen].sum() > CONCENTRATED * moved.sum():
             return None
         entries = np.flatnonzero(self.groups.spread(chosen))
