@@ -7,7 +7,7 @@ up instead, by one joint step. That is not sure to descend, so the model's value
 
 import numpy as np
 
-from autoSolver.column_hessian import ColumnHessian
+from autoSolver.column_hessian import ColumnHessian, Swept
 from autoSolver.groups import Groups
 from descentcore.arrays import EPS, Array
 from descentcore.losses import Curvature
@@ -22,32 +22,34 @@ class Uphill(Exception):
 
 
 class BorrowedBias(ColumnHessian):
-    """For L1 with one score per example. `start` holds the weights before any sweep."""
+    """For L1 with one score per example. `start` holds the weights before any sweep.
+
+    Between sweeps the bias is zero and coupled to nothing, so all else sees the true model.
+    """
 
     def __init__(self, data: Data, entries: Array, curvature: Curvature, start: Array) -> None:
         super().__init__(data, np.append(entries, data.d), curvature, np.zeros(1))
-        self.memory_weights[-1] = 0  # the bias is no part of the model
-        coupling = self.A.C[:, 0]
-        self.lean = coupling / np.maximum(self.diagonal, LEAST_SPREAD * coupling**2)
+        self.coupling = self.A.C[:, 0].copy()
+        self.lean = self.coupling / np.maximum(self.diagonal, LEAST_SPREAD * self.coupling**2)
         self.joint, self.of_joint = np.zeros(len(start)), self._blank()[1]
-        self.start, self.least = start, 0.0
+        self.start, self.repaid, self.least = start, np.zeros(0), 0.0
 
-    def sweep(
-        self, groups: Groups, v: Array, g: Array, L: Array, order: Array
-    ) -> tuple[Array, float]:
-        if self.state.b.any() or not self.least:  # after a block's step, and at first
+    def sweep(self, groups: Groups, v: Array, g: Array, L: Array, order: Array) -> Swept:
+        if not np.array_equal(v, self.repaid):
             self._repay(groups, v, g)
-        found = super().sweep(groups, v, g, L, order)
+        self.A.C[:, 0] = self.coupling
+        swept = super().sweep(groups, v, g, L, order)
+        self.A.C[:] = self.state.b[:] = 0
         self._repay(groups, v, g)
         move, bend = v - self.start, self.memory @ (self.memory * self.memory_weights)
         value = g @ move + bend / 2 + groups.growth(self.start, move)
         if not value <= KEPT_GAIN * self.least:
             raise Uphill
         self.least = min(self.least, value)
-        return found
+        return swept
 
     def _repay(self, groups: Groups, v: Array, g: Array) -> None:
-        """Drop the bias, and minimise along the lean of the weights in use."""
+        """Minimise along the lean of the weights in use."""
         joint, T = self.lean * (v != 0), self.state.T[0]
         self.push(np.arange(len(v)), joint - self.joint, self.of_joint)
         self.joint, change = joint, self.of_joint.T[0]
@@ -56,4 +58,4 @@ class BorrowedBias(ColumnHessian):
         t = -slope / (scores @ change + EPS)  # with no weight in use, only rounding is left
         v += t * joint
         T += t * change
-        self.state.b[:] = 0
+        self.repaid = v.copy()

@@ -2,8 +2,8 @@
 
 Every move takes the biases' best answer with it, which removes the direction that all columns
 share. Sweeps then leave two kinds of slow error. One is spread widely, and extrapolation removes
-it. The other lies in a few nearly dependent columns, such as "kung" and "kung fu", and a direct
-solve on the groups that keep moving removes that.
+it. The other lies in a few columns: nearly dependent ones, such as "kung" and "kung fu", or those
+in raw units, whose gradient magnifies every error. A direct solve on that block removes it.
 """
 
 from functools import partial
@@ -26,16 +26,16 @@ MOST_SWEEPS = 256  # the next outer step carries on from there
 SLOW = 0.25  # help pays once a sweep's squared movement is over this share of the last one's
 REMEMBERED = 4  # the moves that an extrapolation combines
 AT_ONCE = 16_384  # numbers of each move that it handles together, within the cache
-FADING = 0.8  # a group's past movement counts this much less with each sweep
+FADING = 0.8  # a group's past blame counts this much less with each sweep
 FIRST_BLOCK = 3  # sweeps before the slow groups stand out; they are picked again as these double
-CONCENTRATED = 0.4  # a block must hold this share of a sweep's movement
-BLOCK_GOAL = Goal(0.05)  # the next sweep disturbs it anyway
+CONCENTRATED = 0.4  # a block must bear this share of a sweep's blame
 # H is at most twice its diagonal across classes, and a step under twice the safe one converges.
 CLASS_COUPLING = 1.25
 OVERSHOOT = 1.1  # of a lone weight's step, since its neighbours' steps will ask for more
 
 
 class Block(NamedTuple):
+    chosen: Array
     entries: Array
     problem: ByGram
 
@@ -83,42 +83,49 @@ class ByColumns:
         biases += self.H.bias_step()[: len(biases)]
 
     def _descend(self, goal: Goal) -> None:
-        rng, count, entries = np.random.default_rng(0), len(self.groups.sizes), self.H.lengths.sum()
-        order = np.arange(count)
-        earlier = (
-            np.empty((REMEMBERED, len(self.weights))),
-            np.empty((REMEMBERED, len(self.H.memory))),
-        )
+        groups, H, metric = self.groups, self.H, self._metric()
+        rng, order = np.random.default_rng(0), np.arange(len(groups.sizes))
+        earlier = np.empty((REMEMBERED, len(self.weights))), np.empty((REMEMBERED, len(H.memory)))
         totals: list[float] = []
-        metric = self._metric()
-        block, due, restless = None, FIRST_BLOCK, np.zeros(count)
+        block, due, restless = None, FIRST_BLOCK, np.zeros(len(order))
         for sweeps in range(1, MOST_SWEEPS + 1):
-            if not self.H.biases:  # nothing removes the shared direction, so fresh orders must
+            if not H.biases:  # nothing removes the shared direction, so fresh orders must
                 rng.shuffle(order)
-            for kept, now in zip(earlier, (self.weights, self.H.memory), strict=True):
+            for kept, now in zip(earlier, (self.weights, H.memory), strict=True):
                 kept[(sweeps - 1) % REMEMBERED] = now
-            moved, miss = self.H.sweep(self.groups, self.weights, self.g, metric, order)
-            self.work += 2 * entries + costs.CALLS
+            moved, pull = H.sweep(groups, self.weights, self.g, metric, order)
+            self.work += 2 * H.lengths.sum() + costs.CALLS
+            if block:
+                self._solve(block, goal)
+                pull[block.chosen] = 0
+
             totals.append(float(moved.sum()) + TINY)
             pace = totals[-1] / totals[-2] if sweeps > 1 else 1.0
-            self.missed = miss * min(1, pace) ** 0.5  # each gradient was met before its own step
+            # Each gradient was met before its own step.
+            self.missed = self._miss_of(pull) * min(1, pace) ** 0.5
             cut = (totals[-1] / totals[0]) ** 0.5 if moved.any() else 0.0
             if self._is_done(goal, cut, sum(totals)) or self.work > self.budget:
                 return
+
+            blame = moved / totals[-1]
+            if sum(totals) <= goal.small_gain:  # a last step answers for its gradients too
+                errors = moved * groups.sums(metric)
+                blame += errors / (errors.sum() + TINY)
             if sweeps > 1:
-                restless = FADING * restless + moved / totals[-1]
+                restless = FADING * restless + blame
             if pace > SLOW and sweeps % 2 == 0:
                 self._extrapolate(*(kept[:sweeps] for kept in earlier))
             if pace > SLOW and sweeps >= due:
-                block, due = self._pick_block(restless, moved) or block, 2 * sweeps
-            if block:
-                self._solve(block)
+                block, due = self._pick_block(restless, blame) or block, 2 * sweeps
+
+    def _miss_of(self, pull: Array) -> float:
+        return max(0.0, pull.max() / self.groups.lammies[0] - 1)
 
     def _is_done(self, goal: Goal, cut: float, gained: float) -> bool:
         """A last step checks its miss, as that costs far less than a certificate that fails."""
         if goal.is_met(cut, self.missed, gained) and gained <= goal.small_gain:
             g = self.g + self.H.slopes(np.arange(len(self.g)))
-            self.missed = max(0.0, self.groups.norms(g).max() / self.groups.lammies[0] - 1)
+            self.missed = self._miss_of(self.groups.norms(g))
             self.work += self.H.lengths.sum()
         return goal.is_met(cut, self.missed, gained)
 
@@ -152,21 +159,23 @@ class ByColumns:
                 self.work += self.H.lengths.sum()
                 return
 
-    def _pick_block(self, restless: Array, moved: Array) -> Block | None:
-        """The most restless groups, if they hold most of the movement."""
-        ranked, chosen = np.argsort(-restless)[:FEW], np.zeros(len(moved), bool)
+    def _pick_block(self, restless: Array, blame: Array) -> Block | None:
+        """The most restless groups, if they bear much of the last sweep's blame."""
+        ranked, chosen = np.argsort(-restless)[:FEW], np.zeros(len(blame), bool)
         chosen[ranked[self.groups.sizes[ranked].cumsum() <= FEW]] = True
-        if not moved[chosen].sum() > CONCENTRATED * moved.sum():
+        if not blame[chosen].sum() > CONCENTRATED * blame.sum():
             return None
         entries = np.flatnonzero(self.groups.spread(chosen))
         self.work += np.sort(self.H.lengths[entries]).cumsum().sum()
         start = self.weights[entries], self.g[entries]
-        return Block(entries, ByGram(self.groups.take(chosen), *start, self.H.block(entries)))
+        return Block(
+            chosen, entries, ByGram(self.groups.take(chosen), *start, self.H.block(entries))
+        )
 
-    def _solve(self, block: Block) -> None:
-        entries, problem = block
+    def _solve(self, block: Block, goal: Goal) -> None:
+        _, entries, problem = block
         problem.v, problem.g = self.weights[entries], self.g[entries] + self.H.slopes(entries)
-        problem.minimise(BLOCK_GOAL)
+        problem.minimise(goal)
         self.H.push(entries, problem.v - self.weights[entries])
         self.weights[entries] = problem.v
         self.work += 2 * self.H.lengths[entries].sum() + costs.CALLS

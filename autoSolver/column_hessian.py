@@ -43,6 +43,13 @@ class State(NamedTuple):
     b: Array
 
 
+class Swept(NamedTuple):
+    """What a sweep met at each group."""
+
+    moved: Array  # its step's squared length, as H measures it
+    pull: Array  # its gradient's length
+
+
 class ColumnHessian:
     """The last of the `entries` are biases, whose gradient is `bias_gradient`."""
 
@@ -83,16 +90,18 @@ class ColumnHessian:
         P = self.A.P.ravel()
         return np.append(1 / P, -np.ones(len(self.memory) - len(P)))
 
-    def sweep(
-        self, groups: Groups, v: Array, g: Array, L: Array, order: Array
-    ) -> tuple[Array, float]:
-        """Give each group a proximal step. Returns their squared moves, and the worst miss met."""
-        penalty = groups.starts, groups.lammies[0]
-        return compiled(_sweep)(self.A, self.rows, self.state, v, g, L, *penalty, order)
+    def sweep(self, groups: Groups, v: Array, g: Array, L: Array, order: Array) -> Swept:
+        """Give each group a proximal step."""
+        penalty, swept = (groups.starts, groups.lammies[0]), Swept(*np.zeros((2, len(order))))
+        aim = np.empty(len(v))
+        compiled(_sweep)(self.A, self.rows, self.state, v, g, L, *penalty, order, aim, swept)
+        return swept
 
     def slopes(self, entries: Array) -> Array:
         """The change so far in some entries' gradient."""
-        return compiled(_slopes)(self.A, self.rows, self.state, entries)
+        slopes = np.empty(len(entries))
+        compiled(_slopes)(self.A, self.rows, self.state, entries, slopes)
+        return slopes
 
     def push(self, entries: Array, moves: Array, state: State | None = None) -> None:
         compiled(_pushes)(self.A, self.rows, state or self.state, entries, moves)
@@ -100,7 +109,8 @@ class ColumnHessian:
     def block(self, entries: Array) -> Array:
         """H for some entries. Of each pair of columns, only the shorter is read."""
         by_length, scratch = self.lengths[entries].argsort(), self._blank()[1]
-        H = compiled(_block)(self.A, self.rows, scratch, entries, by_length, self.diagonal)
+        H = np.empty((len(entries), len(entries)))
+        compiled(_block)(self.A, self.rows, scratch, entries, by_length, self.diagonal, H)
         np.fill_diagonal(H, np.maximum(H.diagonal(), self.diagonal[entries]))
         return H
 
@@ -174,6 +184,7 @@ def _push(A: Columns, rows: Any, state: State, e: int, move: float) -> None:
         state.b[c] += A.C[e, c] * move
 
 
+@borrowing
 def _sweep(
     A: Columns,
     rows: Any,
@@ -184,8 +195,9 @@ def _sweep(
     starts: Array,
     lammy: float,
     order: Array,
-) -> tuple[Array, float]:
-    aim, moved, longest = np.empty(len(v)), np.zeros(len(starts) - 1), lammy * lammy
+    aim: Array,
+    swept: Swept,
+) -> None:
     for turn, group in enumerate(order):
         _prefetch(A, rows, starts[order[min(turn + AHEAD, len(order) - 1)]])
         first, last, pull = starts[group], starts[group + 1], 0.0
@@ -193,34 +205,39 @@ def _sweep(
             gradient = g[e] + _slope(A, rows, state, e)
             aim[e] = L[e] * v[e] - gradient
             pull += gradient * gradient
-        longest = max(longest, pull)
+        swept.pull[group] = math.sqrt(pull)
         shrink(aim, L, first, last, lammy)
         for e in range(first, last):
             move = aim[e] - v[e]
             if move != 0:
                 v[e] = aim[e]
-                moved[group] += L[e] * move * move
+                swept.moved[group] += L[e] * move * move
                 _push(A, rows, state, e, move)
-    return moved, math.sqrt(longest) / lammy - 1
 
 
-def _slopes(A: Columns, rows: Any, state: State, entries: Array) -> Array:
-    slopes = np.empty(len(entries))
+@borrowing
+def _slopes(A: Columns, rows: Any, state: State, entries: Array, slopes: Array) -> None:
     for a in range(len(entries)):
         slopes[a] = _slope(A, rows, state, entries[a])
-    return slopes
 
 
+@borrowing
 def _pushes(A: Columns, rows: Any, state: State, entries: Array, moves: Array) -> None:
     for a in range(len(entries)):
         if moves[a] != 0:
             _push(A, rows, state, entries[a], moves[a])
 
 
+@borrowing
 def _block(
-    A: Columns, rows: Any, scratch: State, entries: Array, by_length: Array, diagonal: Array
-) -> Array:
-    H = np.empty((len(entries), len(entries)))
+    A: Columns,
+    rows: Any,
+    scratch: State,
+    entries: Array,
+    by_length: Array,
+    diagonal: Array,
+    H: Array,
+) -> None:
     for rank in range(len(entries)):
         a = by_length[rank]
         move = diagonal[entries[a]] ** -0.5  # so no column's rounding swamps the next column
@@ -228,9 +245,9 @@ def _block(
         for b in by_length[: rank + 1]:
             H[a, b] = H[b, a] = _slope(A, rows, scratch, entries[b]) / move
         _push(A, rows, scratch, entries[a], -move)
-    return H
 
 
+@borrowing
 def _survey(
     A: Columns, rows: Any, D: Array, biases: Array, diagonal: Array, start: int, stop: int
 ) -> None:

@@ -97,8 +97,13 @@ def _moments(data: Data, slopes: Array) -> tuple[Array, Array, Array]:
         sample = data.X[np.linspace(0, data.n - 1, SAMPLE, dtype=int)]
         usual = np.median(sample, axis=0)
         if np.mean(sample != usual) < UNUSUAL and can_compile():
-            run, shares = compiled(_unusual_moments), slices(data.n, data.size / DENSE_SHARE)
-            sums = summed(lambda rows: run(data.X[rows], usual, slopes[rows]), shares)
+
+            def of_share(rows: slice) -> Array:
+                sums = np.zeros((data.d + 2, data.d + 1))
+                compiled(_unusual_moments)(data.X[rows], usual, slopes[rows], sums)
+                return sums
+
+            sums = summed(of_share, slices(data.n, data.size / DENSE_SHARE))
             gram = sums[:-1] + sums[:-1].T
             np.fill_diagonal(gram, sums.diagonal())
             return gram, sums[-1], usual
@@ -106,10 +111,9 @@ def _moments(data: Data, slopes: Array) -> tuple[Array, Array, Array]:
     return gram, data.recall(Data.gradient, slopes), np.zeros(data.d)
 
 
-def _unusual_moments(X: Array, usual: Array, slopes: Array) -> Array:
-    """The lower half of SᵀS, and Sᵀ slopes in a last row."""
+def _unusual_moments(X: Array, usual: Array, slopes: Array, sums: Array) -> None:
+    """Add up the lower half of SᵀS, and Sᵀ slopes in a last row."""
     n, d = X.shape
-    sums = np.zeros((d + 2, d + 1))
     where, values = np.empty(d + 1, np.uint32), np.empty(d + 1)
     for i in range(n):
         count = 0
@@ -121,7 +125,6 @@ def _unusual_moments(X: Array, usual: Array, slopes: Array) -> Array:
             sums[d + 1, where[a]] += values[a] * slopes[i]
             for b in range(a + 1):
                 sums[where[a], where[b]] += values[a] * values[b]
-    return sums
 
 
 def _solve(inner: ByGram, lammy: float) -> None:

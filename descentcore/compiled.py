@@ -48,7 +48,10 @@ def _numba_works() -> bool:
 
 
 def compiled(function: Function, turns: float = SMALL_LOOP) -> Function:
-    """`function`, compiled if that is possible and its loop has enough turns to be worth it."""
+    """`function`, compiled if that is possible and its loop has enough turns to be worth it.
+
+    It should return no array: after Ctrl-C, numba would raise SystemError while it wraps one.
+    """
     if turns < SMALL_LOOP or not can_compile():
         return function
     from descentcore.native import compile_function

@@ -62,19 +62,18 @@ def as_columns(X: Matrix) -> Matrix:
     if len(shares) == 1 or not is_worth_compiling(X):
         return X.tocsc()
     lines, count, scatter = by_rows(X), compiled(_counts), compiled(_scatter)
-    counts = in_parallel(lambda span: count(lines, *span, d), shares)
-    starts = np.append(0, np.sum(counts, axis=0).cumsum())
+    counts = np.zeros((len(shares), d), int)
+    in_parallel(lambda s: count(lines, *shares[s], counts[s]), range(len(shares)))
+    starts = np.append(0, counts.sum(axis=0).cumsum())
     places = list(accumulate(counts[:-1], initial=starts[:-1].copy()))  # of each share's next entry
     values, rows = np.empty_like(X.data), np.empty_like(X.indices)
     in_parallel(lambda s: scatter(lines, *shares[s], places[s], values, rows), range(len(shares)))
     return sparse.csc_array((values, rows, starts.astype(rows.dtype)), shape=X.shape)
 
 
-def _counts(X: Lines, start: int, stop: int, columns: int) -> Array:
-    counts = np.zeros(columns, np.int64)
+def _counts(X: Lines, start: int, stop: int, counts: Array) -> None:
     for p in range(X.indptr[start], X.indptr[stop]):
         counts[X.indices[p]] += 1
-    return counts
 
 
 def _scatter(X: Lines, start: int, stop: int, places: Array, values: Array, rows: Array) -> None:
