@@ -64,7 +64,10 @@ class Directions:
         rung, passes, is_fresh = self.rung, 0.0, self.is_constant
         if rung.is_rough:
             hessian = hessian.single()
+        else:
+            vars(hessian.data).pop("single", None)
         if self.credit <= 0:
+            self.precondition = np.positive  # the old one makes room
             self.precondition, passes, is_fresh = rung.build(hessian), rung.cost, True
             self.credit = math.inf if self.is_constant else rung.cost
         self.credit -= STEP

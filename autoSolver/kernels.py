@@ -35,7 +35,6 @@ class FastHessian(Hessian):
     def times(self, v: Array) -> Array:
         if self.k > 1 or not is_compiled(self.data):
             return super().times(v)
-        self.passes += 1
         padded = np.zeros(self.data.d + 1, self.data.X.dtype)
         padded[: len(v)] = v
         return self._with_ones(_product_rows, padded) + self.ridge * v
@@ -43,7 +42,6 @@ class FastHessian(Hessian):
     def diagonal(self) -> Array:
         if self.k > 1 or not is_compiled(self.data):
             return super().diagonal()
-        self.passes += 0.5
         return self._with_ones(_diagonal_rows) + self.ridge
 
     def matrix(self, entries: Array | None = None) -> Array:
@@ -58,7 +56,6 @@ class FastHessian(Hessian):
         data = self.data
         size, places = len(entries), np.full(data.d + 1, -1, np.int32)
         places[entries] = np.arange(size)
-        self.passes += 1
         half = _gathered(_gram_rows, data, (size, size), self.curvature.diagonal, places)
         H = half + half.T
         H.flat[:: size + 1] = half.diagonal() + self.ridge[entries]

@@ -66,6 +66,8 @@ def newton_steps(
             if not directions.take_care(stalled) and is_hopeless:
                 return
             progress = Progress(problem)
+    del directions
+    vars(data).pop("single", None)
     narrow, u, widen = row_space.narrowed(problem, at.w)
     for found in newton_steps(narrow, u, passes + rotating, rng):
         yield found._replace(w=widen(found.w))

@@ -144,9 +144,12 @@ def _by_feature(hessian: FastHessian, rows: int, rng: np.random.Generator) -> Op
     shared = Curvature(hessian.curvature.diagonal.mean(axis=1))
     H = _sample(FastHessian(hessian.data, shared, hessian.ridge), rows, rng).matrix()
     scale = 1 / np.sqrt(H.diagonal() + (H.diagonal() == 0))[:, None]
-    H *= scale * scale.T
+    H *= scale
+    H *= scale.T
     H.flat[:: len(H) + 1] = 1
-    half = strtri(damped_factor(H, ROUGH_DAMPING).astype(np.float32), overwrite_c=True)[0]
+    half = damped_factor(H, ROUGH_DAMPING).astype(np.float32)
+    del H  # it may be as large as the data
+    half = np.triu(strtri(half, overwrite_c=True)[0])
     inverse = Data(half @ half.T, bias=False)
     return lambda r: inverse.scores((r * scale).astype(np.float32)) * scale
 
@@ -156,10 +159,7 @@ def _by_sample(hessian: FastHessian, rows: int, rng: np.random.Generator) -> Ope
 
 
 def _by_matrix(hessian: FastHessian, damping: float = 0.0) -> Operator:
-    H = hessian.matrix()
-    if hessian.k > 1:
-        shifts = hessian.shifts(H)
-        H += shifts.T @ shifts
+    H = hessian.shifted_matrix()
     H.flat[:: len(H) + 1] += H.diagonal() == 0
     solve = damped_solver(H, damping)
     return lambda r: solve(r.ravel()).reshape(r.shape)

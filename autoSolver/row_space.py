@@ -11,7 +11,8 @@ from scipy.linalg.lapack import dpocon
 from autoSolver.preconditioners import CALL, product_cost
 from descentcore.algebra import Operator, cholesky
 from descentcore.arrays import EPS, Array, dense, length
-from descentcore.hessian import DIRECT_LIMIT, direct_limit, gram
+from descentcore.gram import gram
+from descentcore.hessian import DIRECT_LIMIT, direct_limit
 from descentcore.problem import Data, Problem
 
 WIDE = 1.2  # columns per row, from which the problem shrinks enough
@@ -56,11 +57,15 @@ def narrowed(problem: Problem, w: Array) -> tuple[Problem, Array, Operator]:
 def _by_cholesky(data: Data, lammy: float) -> Array | None:
     """R from XXᵀ, unless that is too coarse."""
     K, rounding = gram(data.transposed), _rounding(data)
-    if rounding <= HARMLESS * lammy:
-        K.flat[:: data.n + 1] += rounding
-        return cholesky(K)
-    R = cholesky(K)  # the entries' errors mostly cancel
-    return R if R is not None and rounding / data.n**0.5 <= HARMLESS * dpocon(R, 1.0)[0] else None
+    is_harmless = rounding <= HARMLESS * lammy
+    K.flat[:: data.n + 1] += rounding * is_harmless
+    R = cholesky(K)
+    if R is None:
+        return None
+    # The entries' errors mostly cancel.
+    if is_harmless or rounding / data.n**0.5 <= HARMLESS * dpocon(R, 1.0)[0]:
+        return np.tril(R.T).T
+    return None
 
 
 def _rounding(data: Data) -> float:

@@ -4,21 +4,40 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial, reduce
 from itertools import islice, starmap
 from operator import iadd
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.lapack import dtpqrt
 
-from descentcore.algebra import Inverse, Operator, conjugate_steps, triangular
-from descentcore.arrays import EPS, Array, Matrix, dense, dot, length, per_row, scale_rows, squared
+from descentcore.algebra import Operator, conjugate_steps
+from descentcore.arrays import (
+    EPS,
+    Array,
+    Matrix,
+    dense,
+    dot,
+    length,
+    per_row,
+    scale_rows,
+    squared,
+    squared_norms,
+)
+from descentcore.gram import PANEL, gram, wide_gram
+from descentcore.inverse import Inverse
 from descentcore.losses import Curvature
 from descentcore.problem import BLOCK, Data, gram_shares
 from descentcore.threads import summed
 
 DIRECT_LIMIT = 2500  # the most unknowns for which a matrix is written out: 50 MB, a few times over
 TALLER = 4  # than wide: adding up flatter blocks' matrices would take longer than forming them
-FULL_ENOUGH = 0.05  # the share of non-zeros from which a dense Gram matrix is the faster
+LARGEST_BLOCK = 8 * BLOCK  # entries: 17 MB
+REFLECTIONS = 32  # that QR applies at once
 NULL = 32 * EPS  # of the terms in Xu, what rounding may leave of a null direction
 ROUNDS = 3  # of solving for what the last solve left over
+
+# Least squares with no penalty needs the same one for its solver and for its certificate.
+_PLAIN_INVERSES: WeakKeyDictionary[Data, Inverse] = WeakKeyDictionary()
 
 
 def direct_limit(data: Data) -> float:
@@ -35,15 +54,12 @@ class Hessian:
         self.k = self.shape[1] if len(self.shape) > 1 else 1
         self.size = self.shape[0] * self.k
         self.ridge = np.zeros(self.shape[0]) if ridge is None else ridge.ravel()
-        self.passes = 0.0  # the work done so far, in full gradients
 
     def times(self, v: Array) -> Array:
-        self.passes += 1
         u = self.data.scores(v.astype(self.data.X.dtype, copy=False))
         return self.data.gradient(self.curvature.times(u)) + per_row(self.ridge, v) * v
 
     def diagonal(self) -> Array:
-        self.passes += 0.5
         D = self.curvature.diagonal
         total = self._summed(lambda X, part: squared(X).T @ part.diagonal, 1)
         if self.data.bias:
@@ -56,45 +72,61 @@ class Hessian:
 
     def matrix(self, entries: Array | None = None) -> Array:
         """The Hessian written out, whole or for some entries of w, in increasing order."""
-        features, classes = np.divmod(np.arange(self.size) if entries is None else entries, self.k)
-        self.passes += len(features) ** 2 / (4 * self.size)
-        if self.k > 1:
-            H = self._summed(lambda X, part: self._across(X, part, features, classes), len(classes))
-        elif not self.data.is_sparse and (self.curvature.diagonal == 1).all():
-            H = self.data.gram.take(features, 0).take(features, 1)
+        data, width = self.data, self.size if entries is None else len(entries)
+        features = None if entries is None or width == self.size else entries // self.k
+        if self.k > 1 and entries is not None and width < self.size:
+            H = self._summed(partial(self._across, entries), width)
+        elif self.k > 1:
+            H = self._all_classes()
+        elif not data.is_sparse and self.size <= DIRECT_LIMIT and self.is_constant:
+            H = data.gram.copy() if features is None else data.gram[features[:, None], features]
         else:
-            H = self._summed(
-                lambda X, part: gram(self._scaled(X, features, np.sqrt(part.diagonal))),
-                len(features),
-            )
+            H = self._gram(lambda X, part: self._scaled(X, features, np.sqrt(part.diagonal)), width)
         H = np.asarray(H, float)
-        H.flat[:: len(H) + 1] += self.ridge[features]
+        ridge = self.ridge.repeat(self.k) if features is None else self.ridge[features]
+        H.flat[:: width + 1] += ridge
         return H
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether the loss's part is just XᵀX."""
+        return bool((self.curvature.diagonal == 1).all())
 
     def root(self, entries: Array | None = None) -> Array:
         """R with RᵀR = `matrix`, by QR: slower, but it does not square the condition number."""
         entries = np.arange(self.size) if entries is None else entries
         features, classes = np.divmod(entries, self.k)
-        self.passes += len(entries) ** 2 * self.k / (2 * self.size)
-        R = np.diag(np.sqrt(self.ridge[features]))
-        for X, part in self._blocks(len(entries), slice(0, self.data.n)):
-            rows = dense(self._scaled(X, features, np.ones(X.shape[0])))
-            if part.P is None:
-                R = triangular(np.vstack([scale_rows(rows, np.sqrt(part.diagonal)), R]))
-                continue
-            for c in range(self.k):  # diag(p) - p pᵀ = Σ_c p_c (e_c - p)(e_c - p)ᵀ
-                B = np.sqrt(part.P[:, [c]]) * ((classes == c) - part.P[:, classes])
-                R = triangular(np.vstack([B * rows, R]))
+        blocks, ridge = self._root_rows(features, classes), self.ridge[features]
+        if self.data.n * self.k < len(entries) and not ridge.any():  # QR would add rows
+            return np.asfortranarray(np.vstack(list(blocks)))
+        R, together = np.diag(np.sqrt(ridge)).T, min(REFLECTIONS, len(entries))
+        for rows in blocks:
+            R = dtpqrt(0, together, R, rows, overwrite_a=True)[0]
         return R
+
+    def shifted_matrix(self) -> Array:
+        """Softmax ignores a shift of all classes alike; this `matrix` gives it curvature."""
+        H = self.matrix()
+        if self.k > 1:
+            blocks = np.einsum("icid->icd", H.reshape(self.shape * 2))
+            blocks += np.einsum("icc->i", blocks)[:, None, None] / self.k**2
+        return H
+
+    def shifted_root(self) -> Array:
+        """The `root` of that."""
+        R = self.root()
+        if self.k == 1:
+            return R
+        typical = squared_norms(R, axis=0).reshape(self.shape).sum(axis=1) / self.k**2
+        return np.hstack([R.T, np.diag(np.sqrt(typical)).repeat(self.k, axis=0)]).T
 
     def inverse(self) -> Inverse:
         """A direct solver that is as careful as the conditioning demands."""
-        H = self.matrix()
-        if self.k == 1:
-            return Inverse(H, self.root, self)
-        shifts = self.shifts(H)
-        H += shifts.T @ shifts
-        return Inverse(H, lambda: np.vstack([self.root(), shifts]), self)
+        if self.ridge.any() or not self.is_constant:
+            return Inverse(self)
+        if self.data not in _PLAIN_INVERSES:
+            _PLAIN_INVERSES[self.data] = Inverse(self)
+        return _PLAIN_INVERSES[self.data]
 
     def null_part(self, u: Array, solve: Operator) -> Array | None:
         """What `solve` leaves of u, if H has no curvature along that; else None."""
@@ -114,27 +146,28 @@ class Hessian:
     def lengths(self) -> Array:
         return np.sqrt(self.diagonal())
 
-    def shifts(self, H: Array) -> Array:
-        """Softmax ignores a shift of all classes alike; these rows of a root give it curvature."""
-        typical = H.diagonal().reshape(self.shape).mean(axis=1) / self.k
-        return np.diag(np.sqrt(typical)).repeat(self.k, axis=1)
-
     def solver(self) -> "Inverse | Iterated":
         """g -> H⁻¹g, to the last digits."""
         return self.inverse() if self.size <= direct_limit(self.data) else Iterated(self)
 
-    def _across(self, X: Matrix, part: Curvature, features: Array, classes: Array) -> Array:
-        """Some rows' share of a softmax Hessian."""
+    def _all_classes(self) -> Array:
+        """The whole of a softmax Hessian."""
+
+        def spread(X: Matrix, part: Curvature) -> Array:
+            roots = np.ones(X.shape[0], X.dtype) if part.weights is None else np.sqrt(part.weights)
+            columns = dense(self._scaled(X, None, roots))
+            return np.multiply(columns.T[:, None], part.P.T, order="C").reshape(self.size, -1).T
+
+        H = self._gram(spread, self.size).reshape(self.shape * 2)
+        same = np.einsum("icjc->icj", H)
+        same[:] = 0  # p(1 - p) as a sum over the other classes, as p - p² would lose digits
+        same[:] = -(H @ np.ones(self.k, H.dtype))
+        return np.negative(H, out=H).reshape(self.size, -1)
+
+    def _across(self, entries: Array, X: Matrix, part: Curvature) -> Array:
+        """Some rows' share of a softmax Hessian for some entries."""
+        features, classes = np.divmod(entries, self.k)
         P = part.P.T if part.weights is None else part.P.T * np.sqrt(part.weights)
-        if len(features) == self.size:
-            rows, ones = self.shape[0], np.ones(X.shape[0], X.dtype)
-            columns = dense(self._scaled(X, np.arange(rows), ones)).T
-            A = np.multiply(columns[:, None], P, order="C").reshape(self.size, -1)
-            H = -(A @ A.T).reshape(rows, self.k, rows, self.k)
-            same = np.einsum("icjc->icj", H)
-            same[:] = 0  # p(1 - p) as a sum over the other classes, as p - p² would lose digits
-            same[:] = -(H @ np.ones(self.k, H.dtype))
-            return H.reshape(self.size, -1)
         distinct, places = np.unique(features, return_inverse=True)
         columns = dense(self._scaled(X, distinct, np.ones(X.shape[0], X.dtype))).T.copy()
         A = columns[places]
@@ -145,18 +178,36 @@ class Hessian:
             H[same[:, None], same] = gram((columns[places[same]] * roots[c]).T)
         return H
 
-    def _scaled(self, X: Matrix, features: Array, factors: Array) -> Matrix:
-        """These columns of some rows, each row times its factor. Column d is the bias's ones."""
-        stored = features[features < self.data.d]
-        if len(stored) != self.data.d or (stored[1:] == stored[:-1]).any():
-            X = X[:, stored]
-        if sparse.issparse(X):
-            ones = np.tile(factors[:, None], len(features) - len(stored))
+    def _root_rows(self, features: Array, classes: Array) -> Iterator[Array]:
+        """Blocks of rows whose Gram matrices add up to the loss's part."""
+        for X, part in self._blocks(len(features), slice(0, self.data.n)):
+            if part.P is None:
+                yield dense(self._scaled(X, features, np.sqrt(part.diagonal)))
+                continue
+            rows = dense(self._scaled(X, features, np.ones(X.shape[0])))
+            for c in range(self.k):  # diag(p) - p pᵀ = Σ_c p_c (e_c - p)(e_c - p)ᵀ
+                yield np.sqrt(part.P[:, [c]]) * ((classes == c) - part.P[:, classes]) * rows
+
+    def _scaled(self, X: Matrix, features: Array | None, factors: Array) -> Matrix:
+        """These columns or all, each row times its factor. Column d is the bias's ones."""
+        width = self.shape[0]
+        if features is not None:
+            width, stored = len(features), features[features < self.data.d]
+            if len(stored) != self.data.d or (stored[1:] == stored[:-1]).any():
+                X = X[:, stored]
+        if self.data.is_sparse:
+            ones = np.tile(factors[:, None], width - X.shape[1])
             return sparse.hstack([scale_rows(X, factors), sparse.csr_array(ones)], "csr")
-        A = np.empty_like(X, shape=(len(X), len(features)))
-        np.multiply(X, factors[:, None], out=A[:, : len(stored)])
-        A[:, len(stored) :] = factors[:, None]
+        A = np.empty_like(X, shape=(len(X), width))
+        np.multiply(X, factors[:, None], out=A[:, : X.shape[1]])
+        A[:, X.shape[1] :] = factors[:, None]
         return A
+
+    def _gram(self, rows_of: Callable[[Matrix, Curvature], Matrix], width: int) -> Array:
+        """AᵀA, where A has this width and `rows_of` makes its blocks."""
+        if width <= 2 * PANEL:
+            return self._summed(lambda X, part: gram(rows_of(X, part)), width)
+        return wide_gram(starmap(rows_of, self._blocks(width, slice(0, self.data.n))), width)
 
     def _summed(self, of_block: Callable[[Matrix, Curvature], Array], width: int) -> Array:
         """The sum over blocks of rows, whose matrices have this width."""
@@ -167,9 +218,10 @@ class Hessian:
         return summed(of_share, gram_shares(self.data.n, width))
 
     def _blocks(self, width: int, rows: slice) -> Iterator[tuple[Matrix, Curvature]]:
-        """These rows and their curvature, in blocks taller than the matrix that they add to."""
+        """These rows and their curvature, in blocks for a matrix of this width."""
         data = self.data
-        height = max(BLOCK // max(width, data.size // data.n, 1), min(TALLER * width, DIRECT_LIMIT))
+        widest = max(width, data.size // data.n, 1)
+        height = max(BLOCK // widest, min(TALLER * width, LARGEST_BLOCK // width), 1)
         if data.n == rows.stop - rows.start <= height:
             yield data.column_major if data.size <= BLOCK else data.X, self.curvature
             return
@@ -177,13 +229,6 @@ class Hessian:
         for start in range(rows.start, rows.stop, height):
             block = slice(start, min(start + height, rows.stop))
             yield X[block], self.curvature.take(block)
-
-
-def gram(A: Matrix) -> Array:
-    """AᵀA, written out."""
-    if sparse.issparse(A) and A.nnz > FULL_ENOUGH * A.shape[0] * A.shape[1]:
-        A = A.toarray()
-    return dense(A.T @ A)
 
 
 def dividing(diagonal: Array) -> Operator:

@@ -1,5 +1,7 @@
 """Certificates and optima on random problems, judged by code that shares nothing with ours."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from hard_problems import (
@@ -20,6 +22,7 @@ from scipy.optimize import linprog
 from sklearn.preprocessing import PolynomialFeatures
 
 from descentcore.duality import certify
+from descentcore.gram import PANEL, wide_gram
 from linearModels import (
     SOLVERS,
     ConvergenceWarning,
@@ -108,7 +111,7 @@ def test_duplicated_summed_and_one_hot_columns_converge(kind, n):
 
 @pytest.mark.parametrize("kind", [leastSquares, logReg, softmaxClassifier])
 def test_dummies_need_no_qr_and_equal_columns_share_a_weight(kind, monkeypatch):
-    monkeypatch.delattr("descentcore.hessian.triangular")
+    monkeypatch.delattr("descentcore.hessian.dtpqrt")
     rng = np.random.default_rng(0)
     x, hot = rng.normal(size=(600, 1)), np.eye(5)[rng.integers(5, size=600)]
     X, z = np.hstack([x, x, 0 * x, hot]), x * [1, 0, -1] + rng.gumbel(size=(600, 3))
@@ -240,6 +243,37 @@ def test_dense_data_past_the_direct_limit_is_still_solved_directly(monkeypatch):
     result = leastSquares(bias=False).fit(X, y).result
     assert result.converged and result.passes < 100
     assert result.f == pytest.approx(np.linalg.lstsq(X, y, rcond=None)[1][0] / 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape", "correlation", "copies"),
+    [
+        (leastSquaresL2, (600, 550), 0.99, 2),  # the centred data and one matrix
+        (logRegL2, (600, 550), 0.99, 2),
+        (leastSquares, (600, 550), 0.99, 2),
+        (leastSquares, (600, 550), 1 - 1e-11, 3),  # and a copy for its singular values
+        (leastSquaresL2, (550, 800), 0.99, 3.4),  # or Q and R, for the row space
+    ],
+)
+def test_a_direct_solve_keeps_few_copies_of_the_data(kind, shape, correlation, copies, monkeypatch):
+    for name, value in {"DIRECT_LIMIT": 50, "BLOCK": 20_000, "LARGEST_BLOCK": 20_000}.items():
+        monkeypatch.setattr(f"descentcore.hessian.{name}", value)
+    monkeypatch.setattr("descentcore.gram.PANEL", 32)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape) * (1 - correlation) ** 0.5 + rng.normal(size=(shape[0], 1))
+    X, y = (X + 100) * np.geomspace(1, 1e5, shape[1]), rng.normal(size=shape[0])
+    tracemalloc.start()
+    result = kind().fit(X, y > 0 if kind is logRegL2 else y).result
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.converged and peak < (copies + 0.7) * X.nbytes
+
+
+@pytest.mark.parametrize("density", [1, 0.01])
+def test_a_wide_gram_matrix_adds_up_its_blocks(density):
+    A = sparse.random(90, 2 * PANEL + 7, density, format="csr", random_state=0)
+    total = wide_gram([A[:40], A[40:]], A.shape[1])
+    assert total == pytest.approx((A.T @ A).toarray())
 
 
 def test_a_rare_class_among_many_weights_has_no_optimum(monkeypatch):

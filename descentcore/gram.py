@@ -1,0 +1,47 @@
+"""AᵀA for a matrix A that comes in blocks of rows, with little room beside the result."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from descentcore.arrays import Array, Matrix, dense
+from descentcore.threads import in_parallel, slices
+
+FULL_ENOUGH = 0.05  # the share of non-zeros from which a dense product is the faster
+PANEL = 256  # rows of the result that are formed at once, at nearly full speed
+
+
+def gram(A: Matrix) -> Array:
+    """AᵀA, written out."""
+    A = _as_fastest(A)
+    return dense(A.T @ A)
+
+
+def wide_gram(blocks: Iterable[Matrix], width: int) -> Array:
+    """The sum of the blocks' `gram`. Threads share out the result, so none needs a copy of it."""
+    total = np.zeros((width, width))
+    panels = [slice(start, start + PANEL) for start in range(0, width, PANEL)]
+    threads = len(slices(len(panels), len(panels)))
+    shares = [panels[first::threads] for first in range(threads)]
+    for A in map(_as_fastest, blocks):
+        if sparse.issparse(A):
+            product = (A.T @ A).tocoo()
+            total[product.row, product.col] += product.data
+        else:
+            in_parallel(partial(_add_lower, total, A), shares)
+    for rows in panels:
+        total[: rows.start, rows] = total[rows, : rows.start].T
+    return total
+
+
+def _add_lower(total: Array, A: Array, panels: list[slice]) -> None:
+    for rows in panels:
+        total[rows, : rows.start] += A[:, rows].T @ A[:, : rows.start]
+        total[rows, rows] += A[:, rows].T @ A[:, rows]
+
+
+def _as_fastest(A: Matrix) -> Matrix:
+    is_full = sparse.issparse(A) and A.nnz > FULL_ENOUGH * A.shape[0] * A.shape[1]
+    return A.toarray() if is_full else A
