@@ -27,7 +27,6 @@ from descentcore.compiled import can_compile, compiled
 from descentcore.losses import Curvature
 
 FEW = 100  # unknowns up to which direct solves alone are quick, so nothing waits for the compiler
-POLISH_SOLVES = 4  # sweeps may cost this many factorisations, as a polish often needs repeating
 ROOT_DAMPING = 1e-13  # a few hundred roundings: it only keeps a singular R solvable
 SHIFT_DAMPING = 1e-20  # rounding then shifts the scores by 1e4 at most, which leaves twelve digits
 WORTHWHILE = 1e-3  # a round that adds less than this share to the gain is the last
@@ -84,7 +83,7 @@ class ByGram(Subproblem):
     def _by_sweeps(self, model: Model, target: float) -> bool:
         used = max(int(np.count_nonzero(self.v)), FEW)
         one_sweep = costs.DENSE_READ * used * len(self.v)
-        most = math.ceil(POLISH_SOLVES * costs.factoring(used) / one_sweep)
+        most = math.ceil(costs.factoring(used) / one_sweep)  # from there a polish is cheaper
         sweeps, met = compiled(sweep)(model, most, target)
         self.work += sweeps * one_sweep
         return met
