@@ -23,6 +23,7 @@ from descentcore.losses import Curvature
 from descentcore.problem import Data
 
 MOST_SWEEPS = 256  # the next outer step carries on from there
+VISIT = 10  # entries that could be read in the time that one weight's step takes
 SLOW = 0.25  # help pays once a sweep's squared movement is over this share of the last one's
 REMEMBERED = 4  # the moves that an extrapolation combines
 AT_ONCE = 16_384  # numbers of each move that it handles together, within the cache
@@ -84,17 +85,20 @@ class ByColumns:
 
     def _descend(self, goal: Goal) -> None:
         groups, H, metric = self.groups, self.H, self._metric()
-        rng, order = np.random.default_rng(0), np.arange(len(groups.sizes))
+        rng, count, entries = np.random.default_rng(0), len(groups.sizes), H.lengths.sum()
+        # A short sweep is repeated, or the calls around it would take most of the time.
+        repeats = 1 + int(costs.CALLS / (2 * (entries + VISIT * len(self.weights))))
+        order = np.tile(np.arange(count), repeats)
         earlier = np.empty((REMEMBERED, len(self.weights))), np.empty((REMEMBERED, len(H.memory)))
         totals: list[float] = []
-        block, due, restless = None, FIRST_BLOCK, np.zeros(len(order))
+        block, due, restless = None, FIRST_BLOCK, np.zeros(count)
         for sweeps in range(1, MOST_SWEEPS + 1):
             if not H.biases:  # nothing removes the shared direction, so fresh orders must
                 rng.shuffle(order)
             for kept, now in zip(earlier, (self.weights, H.memory), strict=True):
                 kept[(sweeps - 1) % REMEMBERED] = now
             moved, pull = H.sweep(groups, self.weights, self.g, metric, order)
-            self.work += 2 * H.lengths.sum() + costs.CALLS
+            self.work += 2 * repeats * entries + costs.CALLS
             if block:
                 self._solve(block, goal)
                 pull[block.chosen] = 0

@@ -92,7 +92,10 @@ class ColumnHessian:
 
     def sweep(self, groups: Groups, v: Array, g: Array, L: Array, order: Array) -> Swept:
         """Give each group a proximal step."""
-        penalty, swept = (groups.starts, groups.lammies[0]), Swept(*np.zeros((2, len(order))))
+        penalty, swept = (
+            (groups.starts, groups.lammies[0]),
+            Swept(*np.zeros((2, len(groups.sizes)))),
+        )
         aim = np.empty(len(v))
         compiled(_sweep)(self.A, self.rows, self.state, v, g, L, *penalty, order, aim, swept)
         return swept
