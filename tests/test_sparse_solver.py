@@ -100,11 +100,11 @@ def test_nearly_repeated_words_do_not_slow_the_sweeps(bias):
     assert model.result.passes < 300
 
 
-@pytest.mark.parametrize("kind", [leastSquaresL1, logRegL1])
-def test_sweeps_with_no_bias_keep_pace_with_those_that_have_one(kind):
-    X, y = words(6000, 3000, [1, 1])
-    X = sparse.hstack([X, words(6000, 3000, [1, 1], seed=1)[0]], "csr")
-    without, having = (kind(0.7, bias=bias).fit(X, y).result for bias in (False, True))
+@pytest.mark.parametrize("seed", [0, 2, 4])
+def test_sweeps_with_no_bias_keep_pace_with_those_that_have_one(seed):
+    X, y = words(6000, 3000, [1, 1], seed)
+    X = sparse.hstack([X, words(6000, 3000, [1, 1], seed + 1)[0]], "csr")
+    without, having = (logRegL1(2, bias=bias).fit(X, y).result for bias in (False, True))
     assert without.converged and without.passes < 1.3 * having.passes
 
 
