@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import pkgutil
 import re
 import signal
 import subprocess
@@ -169,6 +170,24 @@ def test_ctrl_c_keeps_what_was_graded(tmp_path):
     totals = [row["total"] for row in rows_of(tmp_path / "marks.csv").values()]
     assert set(totals) == {"1"} and len(totals) < 200
     assert not list(tmp_path.rglob(".descentlab*"))
+
+
+@pytest.mark.parametrize(("step", "graded"), [("download.on_disk", 0), ("summary.Summary.add", 1)])
+def test_ctrl_c_inside_a_finaliser_is_not_lost(step, graded, tmp_path, monkeypatch):
+    class Doomed:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    def interrupted(*arguments):
+        Doomed()
+        return usual(*arguments)
+
+    usual = pkgutil.resolve_name(f"descentlab.classroom.{step}")
+    monkeypatch.setattr(f"descentlab.classroom.{step}", interrupted)
+    saved(tmp_path / "class", {f"s{number}.zip": zipped(SOLUTION) for number in range(3)})
+    assert main(["grade", "class", *QUESTION, "--csv", "marks.csv"]) == 130
+    marks = tmp_path / "marks.csv"
+    assert len(rows_of(marks) if marks.exists() else []) == graded
 
 
 def test_a_hand_in_gets_the_same_mark_from_the_instructor(tmp_path, capsys):

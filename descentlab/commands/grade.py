@@ -5,8 +5,10 @@ import secrets
 import signal
 import sys
 from argparse import Namespace
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from threading import Event
 
 from descentcore.errors import InputError
 from descentlab.classroom.archives import in_memory
@@ -62,7 +64,8 @@ def run(args: Namespace) -> int:
         outputs.append(Path(f"{Path(args.feedback)}.zip"))
     here, own = (None, None) if args.files else _work_here(reference)
     paths = [Path(name) for name in args.files or [here]]
-    download = Download(paths, assignment, names, outputs)
+    with _deferred_ctrl_c():
+        download = Download(paths, assignment, names, outputs)
     if own:  # not all else that lies there, which in an installation is every library
         download.students[0].items = [in_memory(*pair) for pair in own.sources.items()]
     seed = marks.seed() if args.seed is None else args.seed
@@ -122,10 +125,9 @@ def _grade_class(
     if download.strays:
         _say(args, f"Left out, as no student's work: {some(download.strays, LISTED)}.")
     summary, everything = Summary(questions, grader), {}
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # unwind, so as to save the marks
     with closing(grade_all(grader, students, assignment)) as outcomes:
         try:
-            with Progress("Grading", len(students)) as bar:
+            with Progress("Grading", len(students)) as bar, _deferred_ctrl_c() as pressed:
                 for graded in outcomes:
                     student, submission, results, _ = graded
                     row = marks.enter(student, questions, results, submission.files)
@@ -135,6 +137,8 @@ def _grade_class(
                         pages.write(student, results, submission.answers, row, marks)
                     if args.json:
                         everything[student.label] = results
+                    if pressed.is_set():
+                        break
         except BaseException:
             if bar.done:
                 _say(args, *_save(marks, None), f"Stopped after {bar.done:.0f} students.")
@@ -148,6 +152,27 @@ def _grade_class(
     print(json.dumps(shown, indent=1) if args.json else f"\n{summary}\n")
     _say(args, *notices)
     return int(not summary.is_full)
+
+
+@contextmanager
+def _deferred_ctrl_c() -> Iterator[Event]:
+    """Ctrl-C is noted, and raised when the block ends. A second one is raised at once.
+
+    Python drops an exception that is raised inside a finaliser, and every zip file has one.
+    """
+
+    def note(*_: object) -> None:
+        pressed.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    pressed = Event()
+    before = signal.signal(signal.SIGINT, note)
+    try:
+        yield pressed
+    finally:
+        signal.signal(signal.SIGINT, before)
+    if pressed.is_set():
+        raise KeyboardInterrupt
 
 
 def _save(marks: Marks, gradebook: Gradebook | None) -> list[str]:
