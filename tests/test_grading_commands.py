@@ -190,6 +190,16 @@ def test_ctrl_c_inside_a_finaliser_is_not_lost(step, graded, tmp_path, monkeypat
     assert len(rows_of(marks) if marks.exists() else []) == graded
 
 
+def test_a_class_in_sections_is_told_how_to_name_its_students(tmp_path, capsys):
+    folders = [f"class/{section}/{section}{number}" for section in "ab" for number in (1, 2)]
+    for folder in folders:
+        saved(tmp_path / folder, work(folder))
+    assert main(["grade", "class", *QUESTION]) == 1
+    assert "class/*/*" in capsys.readouterr().out
+    assert main(["grade", *folders, *QUESTION, "--csv", "marks.csv"]) == 0
+    assert rows_of(tmp_path / "marks.csv").keys() == {"a1", "a2", "b1", "b2"}
+
+
 def test_a_hand_in_gets_the_same_mark_from_the_instructor(tmp_path, capsys):
     toml = b'[questions."2.1.4"]\nwritten = 2\npasses = 2\n[questions."3.2"]\npasses = 2\n'
     saved(tmp_path, {"course/assignment.toml": toml})

@@ -60,4 +60,6 @@ class Summary:
             "For a person to grade, so with no mark and outside the mean:": sorted(self.unclear),
         }
         parts += ["\n".join([heading, *lines]) for heading, lines in lists.items() if lines]
+        if self.unclear and not self.rows:
+            parts.append("If these are sections, name the students within them, as in class/*/*.")
         return "\n\n".join(parts)
