@@ -15,6 +15,7 @@ from submissions import SOLUTION, grader_for, with_answer
 from descentcore.losses import Logistic, Squares
 
 TRIALS = range(60)
+BUDGET = 2000  # a solver's maxEvals
 SWAPS = {
     ast.Add: [ast.Sub, ast.Mult],
     ast.Sub: [ast.Add],
@@ -110,16 +111,16 @@ def cpu_limit(seconds):
         signal.signal(signal.SIGVTALRM, before)
 
 
-def breaks(mutant, right, trials=TRIALS):
+def breaks(mutant, right, trials=TRIALS, budget=BUDGET):
     """Whether the mutant breaks its docstring on any of many random inputs."""
     name = mutant["function"].split(".")[-1]
     try:
         spaces = defined(mutant), defined(right)
-        with cpu_limit(5), np.errstate(all="ignore"), redirect_stdout(None):
+        with cpu_limit(5 + budget / 10_000), np.errstate(all="ignore"), redirect_stdout(None):
             for trial in trials:
                 rng = np.random.default_rng(trial)
                 if name in JUDGES:
-                    if not JUDGES[name](spaces[0][name], rng, trial):
+                    if not JUDGES[name](spaces[0][name], rng, trial, budget):
                         return True
                 elif not _same(*(_behaviour(s, mutant, copy.deepcopy(rng)) for s in spaces)):
                     return True
@@ -191,7 +192,7 @@ def _behaviour(space, answer, rng):
     return parts + [value for value in arguments if isinstance(value, np.ndarray)]
 
 
-def _samples(function, rng, trial):
+def _samples(function, rng, trial, _budget):
     p = rng.dirichlet(np.ones(4)) * rng.permutation([1, 1, 1, 0])
     p /= p.sum()
     given, single = p.copy(), trial % 10 == 0
@@ -202,29 +203,31 @@ def _samples(function, rng, trial):
     return drawn.shape == (2000,) and close.all() and mixed and (p == given).all()
 
 
-def _solves(function, rng, trial, grouped=False):
+def _solves(function, rng, trial, budget, grouped=False):
     """A small lasso, judged by its optimality conditions. One in ten has too short a budget."""
     shape, short = [(6,), (3, 2)][trial % 2], trial % 10 == 9
     A = rng.standard_normal((30, 6)) * rng.choice([1, 3]) * (np.geomspace(0.03, 3, 6) ** short)
     b, lammy = A @ _numbers(rng, 6) * 3 + rng.standard_normal(30), rng.uniform(5, 15) / 10**short
     groups = rng.choice([1, 4, 6], shape) if grouped else np.arange(6).reshape(shape)
-    start, budget, calls = _numbers(rng, *shape), 40 if short else 2000, []
+    start, budget, calls = _numbers(rng, *shape), 40 if short else budget, []
 
     def funObj(w, A, b):
         calls.append(None)
+        assert len(calls) <= 3 * budget
         residual = A @ np.ravel(w) - b
         return residual @ residual / 2, (A.T @ residual).reshape(np.shape(w))
 
     given = start.copy()
     w, F = function(funObj, start, lammy, *[groups][:grouped], budget, A, b)
-    count, (f, g) = len(calls), funObj(w, A, b)
+    calls.clear()
+    f, g = funObj(w, A, b)
     masks = [groups == label for label in np.unique(groups)]
     sizes = [np.linalg.norm(w[mask]) for mask in masks]
     misses = [
         np.linalg.norm(g[m] + lammy * w[m] / size) if size else np.linalg.norm(g[m]) - lammy
         for m, size in zip(masks, sizes, strict=True)
     ]
-    is_fair = count <= 3 * budget and w.shape == shape and (start == given).all()
+    is_fair = w.shape == shape and (start == given).all()
     return is_fair and np.isclose(F, f + lammy * sum(sizes), 1e-3) and (short or max(misses) < 1)
 
 
