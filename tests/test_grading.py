@@ -81,6 +81,19 @@ def test_no_mutant_that_breaks_its_docstring_keeps_its_marks(marks_only):
             assert not (survives(mutant) and breaks(mutant, right, range(20))), source
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("r-gl1-stop-test-uses-step", "size(w - shrink", "size(shrink"),
+        ("r-l1-halving-loose-armijo", "size(v) > f", "size(v) >= f"),
+    ],
+)
+def test_a_solver_that_seldom_goes_wrong_loses_its_marks(name, old, new, marks_only):
+    (right,) = (answer for answer in read_answers() if answer["id"] == name)
+    mutant = right | {"source": right["source"].replace(old, new)}
+    assert breaks(mutant, right) and not survives(mutant)
+
+
 def test_the_battery_sees_the_slips_that_few_inputs_show():
     answers = {answer["id"]: answer for answer in read_answers()}
     rights = {(answer["question"], answer["function"]): answer for answer in own_answers(RELEASED)}

@@ -157,6 +157,9 @@ def gradients(rng: Generator) -> Iterator[tuple[Array, str]]:
     yield np.array([0, -small, 0, large, medium, 0]), "an entry is zero"
     yield np.array([small, large, -large, 0, medium]), "two entries tie"
     yield np.array([small, -large, medium, large, -large]), "entries tie, a negative one first"
+    for place in 0, 3:
+        tied = np.roll([large, -large, small, 0, medium], place)
+        yield from ((g, "entries tie in other places") for g in (tied, 0 - tied))
     yield (np.array([small, -medium, -large, 0]) / 100).round(4), "every entry is small"
     for d in 0, 5, 6, 7:
         yield rng.permutation(np.append(signed(rng, d), -2 - small)), ""

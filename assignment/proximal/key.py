@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from .questions import GROUP_SOLVER, GROUP_THRESHOLD, GROUPS, L1_SOLVER, L2_OBJE
 KNOTS = np.concatenate([-(8.0 ** np.arange(17, -1, -1)), 8.0 ** np.arange(18)])
 TABLE = np.array([KNOTS, softThreshold(KNOTS, 1.0)])  # for the stand-ins
 UNITS: dict[int, list[float]] = {1: [1], 2: [0.6, 0.8], 3: [0.48, 0.6, 0.64]}
+NEAR = 0.02  # how far from the optimum a weight may end
 SURELY_ZERO = 0.8  # a group whose gradient is under this share of λ is zero well before the end
 # A problem's largest curvature L. A step is stable up to α = 2/L. Halving from 1, 0.1 or 0.01 meets
 # an α just over that, which a faulty search accepts. No usual search meets one just under it, where
@@ -28,6 +30,12 @@ GENTLE, STEEP, STEEPEST, VARIED = 32.5, 2079, 16630, (20.3, 32.5, 1624)
 LAMMY = 9.0
 FIXED = 10  # draws the problems that never change; chosen with benchmarks/mutation.py
 CONDITION = 4  # the largest curvature over the smallest
+# A faulty search or stopping test may go wrong on one problem in thirty, so there must be many.
+ASSORTED = 150
+# The least and the most, in those, of: L, L over the smallest curvature, the size of w, and λ/L.
+SCALES = (10, 2, 0.1, 0.001), (10_000, 20, 100, 2)
+SIGNS = [1], [-1], [1, -1], [1, -1, 0], [1, 0, 0], [-1, 0, 0]  # a point's are drawn from one list
+PATIENCE = 100  # calls, after which a solver that is still improving need not go on
 
 ENTRYWISE = partial(
     Mistake, "elementwise-threshold", "each entry is taken alone; a group must shrink as one."
@@ -137,15 +145,21 @@ class Problems:
     def quadratic(
         self, groups: Any, curvatures: Array, start: Array, centre: Array, **rest: Any
     ) -> Named:
-        """`curvatures`, `start` and `centre` have a number for each group, along its line."""
+        """`curvatures`, `start` and `centre` have a number for each group, along its line.
+
+        `curvatures` may also be a matrix, with a row and a column for each group.
+        """
         groups = np.array(groups)
         index = np.unique(groups, return_inverse=True)[1].ravel()
         lines = np.zeros((len(centre), groups.size))
         for label, line in enumerate(lines):
             line[index == label] = self.rng.permutation(UNITS[np.sum(index == label)])
-        # The coupling rules out an answer in one step.
-        coupling = curvatures.min() / 25 * (1 - np.eye(len(centre)))
-        H = (np.diag(curvatures[index]) + lines.T @ coupling @ lines).round(10)
+        apart = 1 - np.eye(len(centre))
+        if curvatures.ndim == 1:  # a weak coupling rules out an answer in one step
+            curvatures = np.diag(curvatures) + curvatures.min() / 25 * apart
+        H = (np.diag(curvatures.diagonal()[index]) + lines.T @ (curvatures * apart) @ lines).round(
+            10
+        )
         w, b = ((along @ lines).round(8).reshape(groups.shape) + 0.0 for along in (start, centre))
         return self.inputs(probes.quadratic, w, groups, lines, **rest, H=H, b=b)
 
@@ -168,6 +182,23 @@ class Problems:
         start = centre + (away * signed(self.rng, count) * (1 + np.arange(count) % 3)).round(2)
         return self.quadratic(groups, curvatures, start, centre, maxEvals=maxEvals)
 
+    def assorted(self, groups: Any) -> Named:
+        """Its scales, and the signs and zeros of its start and optimum, are drawn independently."""
+        rng, count = self.rng, len(np.unique(groups))
+
+        def point(size: float) -> Array:
+            signs = rng.choice(SIGNS[rng.integers(len(SIGNS))], count)
+            return size * signs * between(rng, 0.2, 1, count)
+
+        L, condition, size, pull = np.exp(rng.uniform(*np.log(SCALES)))
+        axes = np.linalg.qr(rng.standard_normal((count, count)))[0]
+        curvatures = (axes * np.geomspace(L, L / condition, count) @ axes.T).round(2)
+        optimum, lammy = point(size), round(pull * L, 2)
+        signs = np.where(optimum, np.sign(optimum), between(rng, -1, 1, count))
+        centre = optimum + np.linalg.solve(curvatures, lammy * signs)  # so that ∇f = -λ signs there
+        start = point(rng.choice([0, 1, 1, size, 5 * size]))
+        return self.quadratic(groups, curvatures, start.round(2), centre.round(3), lammy=lammy)
+
     def planted(self, d: int = 8) -> Named:
         """With two classes, each row of W stays on the line through (1, -1).
 
@@ -185,8 +216,17 @@ def solved(inputs: Named, when: str = "", probe: Any = None) -> Case:
     w, F = proxGradGL1(run.funObj, run.start, run.lammy, run.groups, 10_000, *run.args)
     pull = GroupNorm(1, run.groups)
     is_zero = pull.norms(run.funObj(w, *run.args)[1])[pull.groups] < SURELY_ZERO * run.lammy
-    tolerance = {"w": np.where(is_zero, 0, 0.02), "F": max(0.05, 1e-3 * F)}
+    tolerance = {"w": np.where(is_zero, 0, NEAR), "F": max(0.05, 1e-3 * F)}
     return Case(inputs, when, {"w": w.round(6) + 0.0, "F": F}, tolerance, probe=probe)
+
+
+def approached(inputs: Named) -> Case:
+    """On any curvature some sound search crawls. So it fails only if it stops or stalls far off."""
+    case: Any = solved(inputs)
+    near = [{name: value} for name, value in case.right.items()]
+    right = [case.right, *near, {probes.IMPROVING: True}]
+    inputs, tolerance = inputs | {"_patience": PATIENCE}, case.tolerance | {"w": NEAR}
+    return Case(inputs, "", right, tolerance, probe=probes.until_optimal)
 
 
 def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
@@ -209,14 +249,17 @@ def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
         yield solved(problems.easy(vector, GENTLE, sign * between(rng, 4, 9, 3)), when)
     for source, most in (drawn, STEEP), (problems, STEEPEST):
         steep = f"f is {most / GENTLE:.0f} times as steep, so that α must be smaller"
-        yield solved(source.easy(vector, most, lammy=most / 4), steep, probes.steep)
+        yield solved(source.easy(vector, most, lammy=most / 4), steep, probes.until_optimal)
+    yield solved(drawn.easy(vector, GENTLE, optimum=np.zeros(3)), "w starts at the optimum")
     groups = matrix(4 if grouped else 3)
     for L in VARIED:
         start = signed(rng, groups.max() + 1)
-        # A large optimum shows up a loose search. On the way to a small one a step lands on zero,
-        # and a faulty stopping test takes that for the end.
-        for scale, lammy in (3, L / 4), (-3, L), (0.05, L / 4), (0.3, 2 * L), (-0.05, 2 * L):
-            yield solved(problems.easy(groups, L, start, scale * start, lammy), probe=probes.steep)
+        # A large optimum shows up a search or a stopping test whose error grows with w or F.
+        for scale, lammy in (3, L / 4), (-3, L):
+            inputs = problems.easy(groups, L, start, scale * start, lammy)
+            yield solved(inputs, probe=probes.until_optimal)
+    huge = drawn.easy(groups, GENTLE, start, -30 * start, GENTLE / 100)
+    yield solved(huge, probe=probes.until_optimal)
     yield solved(problems.planted(), "f is the softmax loss, on data like the question's")
 
     groups = matrix(5)
@@ -229,6 +272,8 @@ def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
         groups = np.indices((count, 3))[0]
     measured = problems.far(groups, np.linspace(13, 30, count).round(), away=1, maxEvals=40)
     yield Case(measured, right={}, keeps=1, probe=probes.first_steps)
+    for labels in islice(cycle([vector, matrix(2), matrix(3)]), ASSORTED):
+        yield approached(problems.assorted(labels))
 
 
 TWICE = partial(

@@ -19,7 +19,14 @@ FIT = 1e-3  # the share of a step that may be left unexplained, when it is taken
 ROUNDING = 1e-9  # an α this far below the threshold is none
 APART = 0.3  # a first step of 1 and a short second one can pass for one step this near to 1
 EARLY = 50  # trial points that are looked at again
+GLANCE = 64  # calls between looks for the optimum: a quick solver ends by itself before the first
+PROGRESS = 1e-6  # the least fall in F, as a share of it, that counts
+IMPROVING = "still improving"
 CONSISTENCY = "F over the objective at w"
+
+
+class _Stopped(BaseException):
+    """Ends a solver's run, with the probe's outputs. `except Exception` cannot swallow it."""
 
 
 def objective(function: Function, module: Any, w: Array, X: Array, y: Array, lammy: float) -> Named:
@@ -92,9 +99,9 @@ class Run:
         self.trials.append(np.array(w, dtype=float).reshape(self.start.shape))
         return result
 
-    def solve(self, function: Function, module: Any) -> tuple[Any, Any]:
+    def solve(self, function: Function, module: Any, funObj: Any = None) -> tuple[Any, Any]:
         with standing_in(module, self.table, self.lines, self.groups):
-            w, F = split(function(self.watched, *self.inputs.values()), "w, F").values()
+            w, F = split(function(funObj or self.watched, *self.inputs.values()), "w, F").values()
         return w, shaped(F, ())
 
     def ending(self, w: Any, F: Any) -> Named:
@@ -135,16 +142,29 @@ def solver(function: Function, module: Any, **inputs: Any) -> Named:
     return run.ending(*run.solve(function, module))
 
 
-def steep(function: Function, module: Any, **inputs: Any) -> Named:
-    """As `solver`, but for one that overruns at the optimum, where rounding can keep it going."""
-    run = Run(**inputs)
+def until_optimal(function: Function, module: Any, _patience: int = 0, **inputs: Any) -> Named:
+    """As `solver`, but it is stopped at the optimum, where rounding can keep it going.
+
+    With `_patience`, it is also stopped once it does better than in its first so many calls.
+    """
+    run, to_beat = Run(**inputs), None
+
+    def funObj(w: Array, *args: Any) -> tuple[float, Array]:
+        nonlocal to_beat
+        result = run.watched(w, *args)
+        w, calls = run.trials[-1], len(run.trials)
+        if calls % GLANCE == 0 and run.is_optimal(w):
+            raise _Stopped({"w": w, "F": run.objective(w)})
+        if calls == _patience:
+            to_beat = (1 - PROGRESS) * min(map(run.objective, run.trials))
+        elif to_beat is not None and run.objective(w) < to_beat:
+            raise _Stopped({IMPROVING: True})
+        return result
+
     try:
-        return run.ending(*run.solve(function, module))
-    except Wrong as error:
-        if error.relation != "over-budget":
-            raise
-        w = min(run.trials, key=run.objective)
-        return {"w": w, "F": run.objective(w), "_clue": f"{error.relation}: {error}"}
+        return run.ending(*run.solve(function, module, funObj))
+    except _Stopped as stopped:
+        return stopped.args[0]
 
 
 def cut_short(function: Function, module: Any, **inputs: Any) -> Named:

@@ -23,6 +23,7 @@ PLAIN = ("NameError", "SyntaxError", "ImportError", "Lacking")  # an edit would 
 NOT_IN_PLACE = "not-in-place"  # the one mistake that any hole with no result can have
 MOST_IGNORED = 2  # a result that ignores more inputs has some other fault, if one is known
 MOST_KINDS = 2  # of edit that may mend a line, for the first to be named
+MOST_CASES = 25  # that an edit is confirmed on; a solver's many more would use up the search
 SEARCH_SECONDS = 10.0  # for accidents: the search counts its own work, and stops far sooner
 MARGIN = " " * 10
 
@@ -155,7 +156,9 @@ def _search(attempt: Attempt, authorship: Authorship) -> Named | None:
         return runner.ask(do, limit - runner.cpu, **arguments) if runner.worker else {}
 
     def mends() -> bool:
-        return all(passes(ask("run_edited", run=case["run"]), case) for case in to_pass)
+        return all(
+            passes(ask("run_edited", run=case["run"]), case) for case in to_pass[:MOST_CASES]
+        )
 
     try:
         own = [function[:2] for function in authorship.functions]

@@ -9,7 +9,7 @@ import numpy as np
 
 from descentcore.arrays import Array
 from descentlab.grading.values import Named
-from descentlab.grading.verdict import agree, close, numbers, spoiled
+from descentlab.grading.verdict import agree, close, numbers, passes, spoiled
 
 Pair: TypeAlias = tuple[Named, Named]  # a case and its reply
 
@@ -80,9 +80,9 @@ def _of_the_outputs(case: Named, reply: Named, pairs: list[Pair]) -> list[Relati
     found += islice((r for name in wrong for r in _of_one_output(name, case, reply, pairs)), 1)
     if fine := [other for other in right if other not in wrong]:
         always = all(
-            any(agree(r.get("outputs", {}), {n: known[n] for n in fine}, c) for known in c["right"])
+            any(agree(r.get("outputs", {}), {n: k.get(n) for n in fine}, c) for k in c["right"])
             for c, r in pairs
-            if set(fine) <= set(c["right"][0])
+            if set(fine) <= set(c["right"][0]) and not passes(r, c)
         )
         verbs = ["is" if len(names) == 1 else "are" for names in (fine, wrong)]
         sentence = f"{_listed(fine)} {verbs[0]} right, but {_listed(wrong)} {verbs[1]} not."
