@@ -32,9 +32,9 @@ FIXED = 10  # draws the problems that never change; chosen with benchmarks/mutat
 CONDITION = 4  # the largest curvature over the smallest
 # A faulty search or stopping test may go wrong on one problem in thirty, so there must be many.
 ASSORTED = 150
-# The least and the most, in those, of: L, L over the smallest curvature, the size of w, and λ/L.
-SCALES = (10, 2, 0.1, 0.001), (10_000, 20, 100, 2)
-SIGNS = [1], [-1], [1, -1], [1, -1, 0], [1, 0, 0], [-1, 0, 0]  # a point's are drawn from one list
+RANGES = {"L": (10, 10_000), "condition": (2, 20), "size of w": (0.1, 100), "λ/L": (0.001, 2)}
+# The signs of a start, or of an optimum, are all drawn from one of these lists.
+SIGNS = [1], [-1], [1, -1], [1, -1, 0], [1, 0, 0], [-1, 0, 0]
 PATIENCE = 100  # calls, after which a solver that is still improving need not go on
 
 ENTRYWISE = partial(
@@ -157,9 +157,9 @@ class Problems:
         apart = 1 - np.eye(len(centre))
         if curvatures.ndim == 1:  # a weak coupling rules out an answer in one step
             curvatures = np.diag(curvatures) + curvatures.min() / 25 * apart
-        H = (np.diag(curvatures.diagonal()[index]) + lines.T @ (curvatures * apart) @ lines).round(
-            10
-        )
+        within = np.diag(curvatures.diagonal()[index])
+        across = lines.T @ (curvatures * apart) @ lines
+        H = (within + across).round(10)
         w, b = ((along @ lines).round(8).reshape(groups.shape) + 0.0 for along in (start, centre))
         return self.inputs(probes.quadratic, w, groups, lines, **rest, H=H, b=b)
 
@@ -190,9 +190,10 @@ class Problems:
             signs = rng.choice(SIGNS[rng.integers(len(SIGNS))], count)
             return size * signs * between(rng, 0.2, 1, count)
 
-        L, condition, size, pull = np.exp(rng.uniform(*np.log(SCALES)))
+        L, condition, size, pull = (np.exp(rng.uniform(*np.log(ends))) for ends in RANGES.values())
         axes = np.linalg.qr(rng.standard_normal((count, count)))[0]
-        curvatures = (axes * np.geomspace(L, L / condition, count) @ axes.T).round(2)
+        eigenvalues = np.geomspace(L, L / condition, count)
+        curvatures = (axes * eigenvalues @ axes.T).round(2)
         optimum, lammy = point(size), round(pull * L, 2)
         signs = np.where(optimum, np.sign(optimum), between(rng, -1, 1, count))
         centre = optimum + np.linalg.solve(curvatures, lammy * signs)  # so that ∇f = -λ signs there
@@ -210,23 +211,27 @@ class Problems:
         return self.inputs(probes.planted, np.zeros((d, k)), np.indices((d, k))[0], lines, **data)
 
 
-def solved(inputs: Named, when: str = "", probe: Any = None) -> Case:
-    """Any line search is allowed, so only the optimum is expected, to a few digits."""
+def optimum_of(inputs: Named) -> tuple[Named, Named]:
+    """w and F, and how far from each a solver may end."""
     run = probes.Run(**inputs)
     w, F = proxGradGL1(run.funObj, run.start, run.lammy, run.groups, 10_000, *run.args)
     pull = GroupNorm(1, run.groups)
     is_zero = pull.norms(run.funObj(w, *run.args)[1])[pull.groups] < SURELY_ZERO * run.lammy
     tolerance = {"w": np.where(is_zero, 0, NEAR), "F": max(0.05, 1e-3 * F)}
-    return Case(inputs, when, {"w": w.round(6) + 0.0, "F": F}, tolerance, probe=probe)
+    return {"w": w.round(6) + 0.0, "F": F}, tolerance
+
+
+def solved(inputs: Named, when: str = "", probe: Any = None) -> Case:
+    """Any line search is allowed, so only the optimum is expected, to a few digits."""
+    return Case(inputs, when, *optimum_of(inputs), probe=probe)
 
 
 def approached(inputs: Named) -> Case:
     """On any curvature some sound search crawls. So it fails only if it stops or stalls far off."""
-    case: Any = solved(inputs)
-    near = [{name: value} for name, value in case.right.items()]
-    right = [case.right, *near, {probes.IMPROVING: True}]
-    inputs, tolerance = inputs | {"_patience": PATIENCE}, case.tolerance | {"w": NEAR}
-    return Case(inputs, "", right, tolerance, probe=probes.until_optimal)
+    best, tolerance = optimum_of(inputs)
+    right = [best, {"w": best["w"]}, {"F": best["F"]}, {probes.IMPROVING: True}]
+    patient = inputs | {"_patience": PATIENCE}
+    return Case(patient, "", right, tolerance | {"w": NEAR}, probe=probes.until_optimal)
 
 
 def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
@@ -272,8 +277,8 @@ def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
         groups = np.indices((count, 3))[0]
     measured = problems.far(groups, np.linspace(13, 30, count).round(), away=1, maxEvals=40)
     yield Case(measured, right={}, keeps=1, probe=probes.first_steps)
-    for labels in islice(cycle([vector, matrix(2), matrix(3)]), ASSORTED):
-        yield approached(problems.assorted(labels))
+    for layout in islice(cycle([vector, matrix(2), matrix(3)]), ASSORTED):
+        yield approached(problems.assorted(layout))
 
 
 TWICE = partial(
