@@ -76,7 +76,7 @@ def sag_cases(rng: Generator) -> Iterator[Case]:
     for case in pass_cases(rng, again, order=None, alpha=between(rng, 0.2, 0.45)):
         inputs = {name.replace("order", "orders"): value for name, value in case.inputs.items()}
         yield Case(inputs | {"orders": np.atleast_2d(inputs["orders"])}, case.when)
-    sizes = {"n": [8, 40_000], "d": 24, "steps": 64}
+    sizes = {"n": [8, 40_000], "d": 80, "steps": 64}  # so large that even X.T @ slopes shows
     yield Case(sizes, right={SLOWS: False}, keeps=1, probe=probes.sag_cost)
 
 
