@@ -185,3 +185,12 @@ def test_debug_shows_prints_stops_at_breakpoints_and_gives_a_traceback(tmp_path)
     assert "(Pdb) 42" in ran.stdout
     assert "return g[99]" in ran.stderr
     assert "descentlab" not in ran.stderr
+
+
+@pytest.mark.parametrize("ending", ["exit()", "import os; os._exit(0)"])
+def test_debug_runs_a_hole_though_a_file_that_it_imports_is_broken(ending, tmp_path):
+    code = "softmaxClassifierGL1.groups = lambda self, d, k: print('rows', d)"
+    additions = {"softmaxClassifier.py": code, "coordinateDescent.py": ending}
+    write(tmp_path, extended(SOLUTION, additions))
+    ran = python(ROOT, "main.py", "grade", tmp_path, "-q", "2.2.3", "--debug")
+    assert "rows 3" in ran.stdout

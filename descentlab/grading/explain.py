@@ -72,7 +72,8 @@ def _error(reply: Named, whole: bool = False) -> str:
     if reply.get("relation"):
         return _sentence(reply["error"]) if whole else ""
     kind = reply["kind"].replace("Lacking", "ModuleNotFoundError")
-    return printable(f"{kind}: {reply['error'].rstrip('.')}. {HINTS.get(kind, '')}".strip())
+    said = ": ".join(filter(None, [kind, reply["error"].rstrip(".")]))
+    return printable(f"{said}. {HINTS.get(kind, '')}".strip())
 
 
 def named_mistake(attempt: Attempt) -> Named | None:

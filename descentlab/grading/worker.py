@@ -165,7 +165,7 @@ class Bench:
 
 def failure(error: BaseException) -> dict[str, Any]:
     at = places(traceback.walk_tb(error.__traceback__))
-    text = str(error)
+    text = "" if error.args == (None,) else str(error)  # exit() passes None
     if isinstance(error, SyntaxError):
         at, text = [(error.filename or "", error.lineno or 0)], error.msg
     kind = next(kind for kind in type(error).__mro__ if not kind.__name__.startswith("_"))
