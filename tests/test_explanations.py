@@ -137,6 +137,8 @@ def test_the_line_and_the_kind_of_slip_are_named(name, offset, words):
         ("gl1-F-frobenius", "partly-right", "`w` is right, but `F` is not"),
         ("l1-no-budget", "over-budget", "maxEvals is 30"),
         ("l1-no-args", "lost-args", "*args"),
+        ("lr-over-largest", "scale", "right direction"),  # and not off by a multiple of L
+        ("gl1-squared-norms", "wrong-objective", "not f plus the penalty"),
     ],
 )
 def test_a_relation_is_named(name, relation, words, monkeypatch):
@@ -149,6 +151,11 @@ def test_a_relation_is_named(name, relation, words, monkeypatch):
 @pytest.mark.parametrize("name", ["l1-returns-last-trial", "ada-scale-once"])
 def test_an_edit_that_would_pass_by_accident_is_not_pointed_at(name):
     assert graded(name)[0]["extra_data"].keys() == {"relation"}
+
+
+def test_an_edit_that_only_dodges_an_exception_is_not_pointed_at():
+    output = graded("lip-indexes-a-number")[0]["output"]
+    assert "It got to line" in output and "Look at line" not in output
 
 
 def test_a_factor_that_means_nothing_is_not_reported(monkeypatch):

@@ -106,7 +106,7 @@ class Run:
 
     def ending(self, w: Any, F: Any) -> Named:
         is_point = np.shape(w) == self.start.shape and np.asarray(w).dtype.kind == "f"
-        return {"w": w, "F": F, "_clue": is_point and self.shortfall(np.asarray(w))}
+        return {"w": w, "F": F, "_clue": is_point and self.shortfall(np.asarray(w), F)}
 
     def objective(self, w: Array) -> float:
         return self.funObj(w, *self.args)[0] + self.penalty.value(w)
@@ -115,10 +115,10 @@ class Run:
         g = self.funObj(w, *self.args)[1]
         return bool(norm(g + self.penalty.subgradient(w, g)) < FIT * self.lammy)
 
-    def shortfall(self, w: Array) -> str | None:
+    def shortfall(self, end: Array, F: Any) -> str | None:
         """How it came to end away from the optimum, if it did."""
         calls = len(self.trials)
-        w = next((point for point in [w, *self.trials[::-1]] if np.isfinite(point).all()), w)
+        w = next((point for point in [end, *self.trials[::-1]] if np.isfinite(point).all()), end)
         if self.is_optimal(w):
             return None
         if not self.objective(w) <= self.objective(self.start):
@@ -127,6 +127,9 @@ class Run:
             )
         if np.array_equal(w, self.start):
             return "stays: it returns the w that it was given."
+        is_number = np.ndim(F) == 0 and np.asarray(F).dtype.kind == "f"
+        if is_number and abs(F - self.objective(end)) > FIT * abs(F):
+            return "wrong-objective: the F that it returns is not f plus the penalty, at its w."
         if min(map(self.objective, [w, *self.trials[:EARLY]])) < (1 - FIT) * self.objective(w):
             return (
                 "discards: it returns a w that is worse, penalty included, than one it had tried."
@@ -224,7 +227,7 @@ def _of_a_step(kind: str, alpha: float, t: float, lammy: float) -> Named:
     elif kind == "whole":
         found["_clue"] = "one-group: you shrink all of w as one group."
     elif ratio != 1:
-        found["_clue"] = f"factor: in your first step, the threshold is {ratio:g} times α·λ."
+        found["_clue"] = f"factor: at an early trial point, the threshold is {ratio:g} times α·λ."
     return found
 
 

@@ -10,7 +10,7 @@ from descentlab.grading.importer import module_name
 from descentlab.grading.relations import Relation, relate
 from descentlab.grading.results import printable
 from descentlab.grading.session import Attempt, Authorship
-from descentlab.grading.slips import DOUBTFUL, UNSURE
+from descentlab.grading.slips import DOUBTFUL, OF_VALUES_ONLY, UNSURE
 from descentlab.grading.values import Named, as_code
 from descentlab.grading.verdict import TOLERANCE, close, numbers, passes, spoiled
 
@@ -140,7 +140,7 @@ def _search(attempt: Attempt, authorship: Authorship) -> Named | None:
     The worker sifts the edits by the failing case, whose right outputs the student is shown anyway.
     """
     hole, runner = attempt.hole, attempt.session.runner
-    cases, shown = attempt.recorded["cases"], attempt.failures[0][0]
+    cases, (shown, reply) = attempt.recorded["cases"], attempt.failures[0]
     is_loose = any(case["tolerance"] for case in cases)
     # A solver or a sampler that fails only a hard case can pass it by luck, after almost any edit.
     if is_loose and shown is not cases[0]:
@@ -152,6 +152,7 @@ def _search(attempt: Attempt, authorship: Authorship) -> Named | None:
     to_pass = [case for case in others if case in failing and not case["keeps"]]
     to_pass += [case for case in others if case not in failing]
     limit = runner.cpu + SEARCH_SECONDS
+    has_raised = "kind" in reply and not reply.get("relation")
 
     def ask(do: str, **arguments: Any) -> Named:
         return runner.ask(do, limit - runner.cpu, **arguments) if runner.worker else {}
@@ -166,7 +167,8 @@ def _search(attempt: Attempt, authorship: Authorship) -> Named | None:
         ask("search", module=module_name(hole.file), function=hole.function, own=own, case=shown)
         while "slip" in (edit := ask("next_edit")):
             edit |= {key: printable(edit[key], 200) for key in ("file", "slip")}
-            if mends():
+            is_dodge = has_raised and edit["slip"] in OF_VALUES_ONLY
+            if not is_dodge and mends():
                 if edit["slip"] in DOUBTFUL and is_loose:
                     edit["slip"] = UNSURE
                 # Where edits of several kinds will do, they may only be switching code off.

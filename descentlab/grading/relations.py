@@ -175,7 +175,9 @@ def _patterns(what: str, got: Array, right: Array, case: Named | None) -> Iterat
     if error.size > 1 and (size := _recognised(abs(offset), case)):
         size += " too large" if offset > 0 else " too small"
         yield Relation("offset", f"{here}{what} is {size}{' in every entry' if case else ''}.")
-    for name, value in case["run"]["inputs"].items() if case and error.size > 2 else ():
+    if not case or error.size < SEVERAL or _multiple(got, right):  # a multiple is better called one
+        return
+    for name, value in case["run"]["inputs"].items():
         given = numbers(value)
         if (
             given is not None

@@ -27,4 +27,6 @@ SLIPS = (
 )
 # An edit of these kinds may work by luck or by switching code off, and then its kind misleads.
 DOUBTFUL = SLIPS[SLIPS.index(INDENT) :]
-UNSURE = "one small change there would make every case pass"
+UNSURE = "one small change there would make the failing cases pass"
+# An edit of these kinds stops an exception by accident, as when a term broadcasts a number.
+OF_VALUES_ONLY = FACTOR, TERM
