@@ -107,6 +107,8 @@ def graded(name):
         ("sss-largest-entry", 2, "an operation"),
         ("lr-alias", 1, "a copy"),  # though a sign would mend it too
         ("cp-leaves-early", 4, "should not be there"),
+        ("fo-penalty-subtracted", 4, "sign"),  # though a minus further up would make up for it
+        ("fo-classes-from-one", 7, "should not be there"),  # and again two lines on
     ],
 )
 def test_the_line_and_the_kind_of_slip_are_named(name, offset, words):
@@ -138,6 +140,7 @@ def test_the_line_and_the_kind_of_slip_are_named(name, offset, words):
         ("l1-no-budget", "over-budget", "maxEvals is 30"),
         ("l1-no-args", "lost-args", "*args"),
         ("lr-over-largest", "scale", "right direction"),  # and not off by a multiple of L
+        ("gst-unshrunk", "unchanged", "is just `w`"),
         ("gl1-squared-norms", "wrong-objective", "not f plus the penalty"),
     ],
 )
@@ -151,6 +154,11 @@ def test_a_relation_is_named(name, relation, words, monkeypatch):
 @pytest.mark.parametrize("name", ["l1-returns-last-trial", "ada-scale-once"])
 def test_an_edit_that_would_pass_by_accident_is_not_pointed_at(name):
     assert graded(name)[0]["extra_data"].keys() == {"relation"}
+
+
+def test_both_lines_are_named_where_the_cases_cannot_tell_which_is_at_fault():
+    test, first = graded("sss-over-d")
+    assert re.findall(r"at line (\d+)", test["output"]) == [str(first + 1), str(first + 3)]
 
 
 def test_an_edit_that_only_dodges_an_exception_is_not_pointed_at():

@@ -57,6 +57,16 @@ class Editor(Layout):
             start, end = self.span(node)
             for slip, new in changes:
                 yield Edit(slip, line, self.whole, start, end, new)
+            if isinstance(node, ast.BinOp):
+                yield from self._copies(node)
+
+    def _copies(self, node: ast.BinOp) -> Iterator[Edit]:
+        """The same slip, in an expression that is written out again further on."""
+        start, text = self.span(node)[0], self.code(node)
+        parts = _split_at(text, self.whole[start:].decode())
+        for slip, new in self._arithmetic(node) if len(parts) > 2 else ():
+            rest = f"({new})".join(parts)
+            yield Edit(slip, self.origins[node], self.whole, start, len(self.whole), rest)
 
     def _learn(self, values: Named, namespace: Named) -> None:
         """What an edit may put in: the numbers and arrays at hand, and their lengths."""
@@ -114,7 +124,7 @@ class Editor(Layout):
         """The same slip, made at each use of an integer or an indexed array in one statement."""
         uses = (node for node in ast.walk(statement) if isinstance(node, ast.Name | ast.Subscript))
         for text, node in {self.code(node): node for node in uses}.items():
-            parts = re.split(rf"(?<![\w.]){re.escape(text)}(?!\w)", self.code(statement))
+            parts = _split_at(text, self.code(statement))
             if len(parts) > 2 and (text in self.indices or text in self.parts):
                 for slip, new in self._expression(node):
                     if slip in (slips.INDEX, slips.OFF_BY_ONE, slips.NAME):
@@ -321,10 +331,14 @@ class Editor(Layout):
         # A product is scaled, and a sum added to, once: as a whole.
         within = OPERATORS.get(type(parent.op)) if isinstance(parent, ast.BinOp) else None
         if within not in ("*", "/", "@"):
-            yield slips.SIGN, f"-{text}"
+            yield slips.NO_SIGN, f"-{text}"
             for factor in ["2", *self.lengths, *self.names, *self.parts]:
                 yield from ((slips.FACTOR, f"{text} {operator} {factor}") for operator in "*/")
         if within not in ("+", "-"):
             yield from (
                 (slips.TERM, f"{text} {sign} {name}") for name in self.names for sign in "+-"
             )
+
+
+def _split_at(expression: str, code: str) -> list[str]:
+    return re.split(rf"(?<![\w.]){re.escape(expression)}(?!\w)", code)

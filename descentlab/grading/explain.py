@@ -1,5 +1,8 @@
 """Says why a hole failed: by a named mistake, by a line, and by how its outputs are off."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -23,6 +26,8 @@ PLAIN = ("NameError", "SyntaxError", "ImportError", "Lacking")  # an edit would 
 NOT_IN_PLACE = "not-in-place"  # the one mistake that any hole with no result can have
 MOST_IGNORED = 2  # a result that ignores more inputs has some other fault, if one is known
 MOST_KINDS = 2  # of edit that may mend a line, for the first to be named
+MOST_LINES = 2  # that are named, where the cases cannot tell which is at fault
+MOST_RIVALS = 12  # edits that are confirmed after the first; more would seldom change what is said
 MOST_CASES = 25  # that an edit is confirmed on; a solver's many more would use up the search
 SEARCH_SECONDS = 10.0  # for accidents: the search counts its own work, and stops far sooner
 MARGIN = " " * 10
@@ -47,9 +52,10 @@ def explain(attempt: Attempt, blanks: dict[str, bytes]) -> tuple[str, Named]:
     if reply.get("relation") in (None, "endless") and (place := authorship.place(reply)):
         found |= {"file": place[0], "line": place[1]}
         lines.append(f"It got to line {place[1]} of {place[0]}. {_error(reply)}".strip())
-    if reply.get("kind") not in PLAIN and (edit := _search(attempt, authorship)):
-        found |= {"file": edit["file"], "line": edit["line"]}
-        lines.append(f"Look at line {edit['line']} of {edit['file']}: {edit['slip']}.")
+    if reply.get("kind") not in PLAIN and (edits := _search(attempt, authorship)):
+        found |= {"file": edits[0]["file"], "line": edits[0]["line"]}
+        places = (f"line {edit['line']} of {edit['file']}: {edit['slip']}" for edit in edits)
+        lines.append(f"Look at {'; or else at '.join(places)}.")
     return "\n".join([*lines, *_shown(attempt.hole, case, reply)]), found
 
 
@@ -134,8 +140,8 @@ def _ignored(attempt: Attempt) -> list[str]:
     return ignored
 
 
-def _search(attempt: Attempt, authorship: Authorship) -> Named | None:
-    """One small edit after which every case passes. One that mends fewer may do so by luck.
+def _search(attempt: Attempt, authorship: Authorship) -> list[Named]:
+    """Small edits, after any of which every case passes. One that mends fewer may do so by luck.
 
     The worker sifts the edits by the failing case, whose right outputs the student is shown anyway.
     """
@@ -144,9 +150,9 @@ def _search(attempt: Attempt, authorship: Authorship) -> Named | None:
     is_loose = any(case["tolerance"] for case in cases)
     # A solver or a sampler that fails only a hard case can pass it by luck, after almost any edit.
     if is_loose and shown is not cases[0]:
-        return None
+        return []
     if shown["keeps"] or attempt.session.open(hole.file, afresh=True):
-        return None
+        return []
     failing = [case for case, _ in attempt.failures]
     others = [case for case in cases if case["keeps"] < 1 and case is not shown]
     to_pass = [case for case in others if case in failing and not case["keeps"]]
@@ -162,28 +168,36 @@ def _search(attempt: Attempt, authorship: Authorship) -> Named | None:
             passes(ask("run_edited", run=case["run"]), case) for case in to_pass[:MOST_CASES]
         )
 
-    try:
-        own = [function[:2] for function in authorship.functions]
-        ask("search", module=module_name(hole.file), function=hole.function, own=own, case=shown)
-        while "slip" in (edit := ask("next_edit")):
+    def repairs(rival_of: Named | None = None) -> Iterator[Named]:
+        while "slip" in (edit := ask("next_edit", rival_of=rival_of)):
             edit |= {key: printable(edit[key], 200) for key in ("file", "slip")}
             is_dodge = has_raised and edit["slip"] in OF_VALUES_ONLY
             if not is_dodge and mends():
-                if edit["slip"] in DOUBTFUL and is_loose:
-                    edit["slip"] = UNSURE
-                # Where edits of several kinds will do, they may only be switching code off.
-                kinds = {edit["slip"]}
-                while edit["slip"] in DOUBTFUL and "slip" in (
-                    rival := ask("next_edit", rival_of=edit)
-                ):
-                    if rival["slip"] not in kinds and mends():
-                        kinds.add(rival["slip"])
-                    if len(kinds) > MOST_KINDS:
-                        edit["slip"] = UNSURE
-                return edit
+                yield edit
+
+    try:
+        own = [function[:2] for function in authorship.functions]
+        ask("search", module=module_name(hole.file), function=hole.function, own=own, case=shown)
+        if not (first := next(repairs(), None)):
+            return []
+        if is_loose:  # whose cases take too long for rivals to be tried
+            return [first | {"slip": UNSURE} if first["slip"] in DOUBTFUL else first]
+        return _by_line([first, *islice(repairs(first), MOST_RIVALS)])
     finally:
         runner.dismiss()  # it has seen right outputs
-    return None
+
+
+def _by_line(edits: list[Named]) -> list[Named]:
+    """The likeliest edit of each line. If several kinds will do, they may just switch code off."""
+    lines: dict[tuple[str, int], list[Named]] = defaultdict(list)
+    for edit in edits:
+        lines[edit["file"], edit["line"]].append(edit)
+    found = []
+    for first, *others in list(lines.values())[:MOST_LINES]:
+        kinds = {edit["slip"] for edit in (first, *others)}
+        is_unsure = first["slip"] in DOUBTFUL and len(kinds) > MOST_KINDS
+        found.append(first | {"slip": UNSURE} if is_unsure else first)
+    return found
 
 
 def _shown(hole: Hole, case: Named, reply: Named) -> list[str]:

@@ -123,6 +123,9 @@ def _of_one_output(name: str, case: Named, reply: Named, pairs: list[Pair]) -> I
     elif right.ndim:
         yield from _patterns(what, got, right, case)
         yield from _direction(what, name, pairs)
+        for given, value in case["run"]["inputs"].items():
+            if np.array_equal(got, value):
+                yield Relation("unchanged", f"in the case below, {what} is just `{given}`.")
         yield from _some_entries(what, got, right)
     else:  # any one number is some multiple of another, so take all the cases together
         both = np.array([pair for pair in _compared(name, pairs) if pair[0].ndim == 0])

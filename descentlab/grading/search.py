@@ -16,8 +16,9 @@ import numpy as np
 from descentlab.course.blanks import definitions
 from descentlab.grading.edits import Editor
 from descentlab.grading.importer import Importer, module_name
+from descentlab.grading.layout import Edit
 from descentlab.grading.probe import find, observe
-from descentlab.grading.slips import SLIPS
+from descentlab.grading.slips import DOUBTFUL, REPLACING, SLIPS
 from descentlab.grading.values import Named
 from descentlab.grading.verdict import passes
 
@@ -44,10 +45,7 @@ class Search:
         self.survivors = self._survivors(own, case)
 
     def next_edit(self, rival_of: Named | None) -> Named:
-        """Make the next edit that passes the failing case, and say what it is.
-
-        The rival of an edit is on the same line, and of another kind.
-        """
+        """Make the next edit that passes the failing case, and say what it is."""
         self.rival_of = rival_of
         return next(self.survivors, {})
 
@@ -77,7 +75,7 @@ class Search:
         for *_, file, function, edit in sorted(queue):
             if self.left <= 0:
                 return
-            if (old := self.rival_of) and (edit.line != old["line"] or edit.slip == old["slip"]):
+            if self.rival_of and not _is_rival(file, edit, self.rival_of):
                 continue
             original = function.__code__
             self.left -= len(text := edit.text()) // CHARACTERS
@@ -126,6 +124,13 @@ class Search:
         finally:
             sys.settrace(None)
             self.left -= CALL + count
+
+
+def _is_rival(file: str, edit: Edit, first: Named) -> bool:
+    """Whether the edit, if it worked too, would put the first one's kind or its line in doubt."""
+    if (file, edit.line) == (first["file"], first["line"]):
+        return first["slip"] in DOUBTFUL and edit.slip != first["slip"]
+    return first["slip"] in REPLACING and edit.slip in REPLACING
 
 
 def _compiled(text: str) -> CodeType:

@@ -7,6 +7,7 @@ SLIPS = (
     DROP := "that statement should not be there, or not in that form",
     COPY := "a copy is used there where the array itself is needed, or the reverse",
     SIGN := "a sign there is wrong",
+    NO_SIGN := "a sign there is wrong, or missing",
     AXIS := "the axis there is wrong, or missing",
     COMPARISON := "a comparison there is wrong",
     ORDER := "two things there are the wrong way round",
@@ -27,6 +28,9 @@ SLIPS = (
 )
 # An edit of these kinds may work by luck or by switching code off, and then its kind misleads.
 DOUBTFUL = SLIPS[SLIPS.index(INDENT) :]
+# An edit of these kinds replaces or removes what is written. Any other adds or moves something,
+# which can often be done on any of several lines.
+REPLACING = SIGN, AXIS, COMPARISON, ORDER, INDEX, EXTRA, OPERATOR, CONSTANT, FUNCTION, NAME
 UNSURE = "one small change there would make the failing cases pass"
 # An edit of these kinds stops an exception by accident, as when a term broadcasts a number.
 OF_VALUES_ONLY = FACTOR, TERM
