@@ -86,6 +86,7 @@ def test_no_mutant_that_breaks_its_docstring_keeps_its_marks(marks_only):
     [
         ("r-gl1-stop-test-uses-step", "size(w - shrink", "size(shrink"),
         ("r-l1-halving-loose-armijo", "size(v) > f", "size(v) >= f"),
+        ("l1-lengthens-its-step", "return theta", "return trial"),
     ],
 )
 def test_a_solver_that_seldom_goes_wrong_loses_its_marks(name, old, new, marks_only):

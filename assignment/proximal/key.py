@@ -21,7 +21,7 @@ from .questions import GROUP_SOLVER, GROUP_THRESHOLD, GROUPS, L1_SOLVER, L2_OBJE
 KNOTS = np.concatenate([-(8.0 ** np.arange(17, -1, -1)), 8.0 ** np.arange(18)])
 TABLE = np.array([KNOTS, softThreshold(KNOTS, 1.0)])  # for the stand-ins
 UNITS: dict[int, list[float]] = {1: [1], 2: [0.6, 0.8], 3: [0.48, 0.6, 0.64]}
-NEAR = 0.02  # how far from the optimum a weight may end
+NEAR, NEAR_F = 0.02, 0.05  # how far from its right value a weight may end, and F
 SURELY_ZERO = 0.8  # a group whose gradient is under this share of λ is zero well before the end
 # A problem's largest curvature L. A step is stable up to α = 2/L. Halving from 1, 0.1 or 0.01 meets
 # an α just over that, which a faulty search accepts. No usual search meets one just under it, where
@@ -35,6 +35,7 @@ ASSORTED = 150
 RANGES = {"L": (10, 10_000), "condition": (2, 20), "size of w": (0.1, 100), "λ/L": (0.001, 2)}
 # The signs of a start, or of an optimum, are all drawn from one of these lists.
 SIGNS = [1], [-1], [1, -1], [1, -1, 0], [1, 0, 0], [-1, 0, 0]
+BUDGETS = range(30, 42)  # in a row, so that some end on a rejected step and some on an accepted one
 PATIENCE = 100  # calls, after which a solver that is still improving need not go on
 
 ENTRYWISE = partial(
@@ -217,7 +218,7 @@ def optimum_of(inputs: Named) -> tuple[Named, Named]:
     w, F = proxGradGL1(run.funObj, run.start, run.lammy, run.groups, 10_000, *run.args)
     pull = GroupNorm(1, run.groups)
     is_zero = pull.norms(run.funObj(w, *run.args)[1])[pull.groups] < SURELY_ZERO * run.lammy
-    tolerance = {"w": np.where(is_zero, 0, NEAR), "F": max(0.05, 1e-3 * F)}
+    tolerance = {"w": np.where(is_zero, 0, NEAR), "F": max(NEAR_F, 1e-3 * F)}
     return {"w": w.round(6) + 0.0, "F": F}, tolerance
 
 
@@ -232,6 +233,12 @@ def approached(inputs: Named) -> Case:
     right = [best, {"w": best["w"]}, {"F": best["F"]}, {probes.IMPROVING: True}]
     patient = inputs | {"_patience": PATIENCE}
     return Case(patient, "", right, tolerance | {"w": NEAR}, probe=probes.until_optimal)
+
+
+def cut_short(inputs: Named) -> Case:
+    right, tolerance = {probes.CONSISTENCY: 0.0}, {probes.CONSISTENCY: NEAR_F}
+    when = "maxEvals is too few to reach the optimum"
+    return Case(inputs, when, right, tolerance, probe=probes.cut_short)
 
 
 def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
@@ -269,14 +276,15 @@ def solver_cases(rng: Generator, grouped: bool) -> Iterator[Case]:
 
     groups = matrix(5)
     count = groups.max() + 1
-    for labels, maxEvals in (groups, 30), (rng.permuted(groups), 75):
-        slow = problems.far(labels, np.geomspace(0.01, 300, count).round(2), 100, maxEvals)
-        when, right = "maxEvals is too few to reach the optimum", {probes.CONSISTENCY: 1.0}
-        yield Case(slow, when, right, probe=probes.cut_short)
+    curvatures, shuffled = np.geomspace(0.01, 300, count).round(2), rng.permuted(groups)
+    slow = problems.far(groups, curvatures, 100, BUDGETS[0])
+    yield cut_short(slow)
+    yield cut_short(problems.far(shuffled, curvatures, 100, maxEvals=75))
     if grouped:  # in pairs, counting a group once for each entry would look like counting it twice
         groups = np.indices((count, 3))[0]
     measured = problems.far(groups, np.linspace(13, 30, count).round(), away=1, maxEvals=40)
     yield Case(measured, right={}, keeps=1, probe=probes.first_steps)
+    yield from (cut_short(slow | {"maxEvals": maxEvals}) for maxEvals in BUDGETS[1:])
     for layout in islice(cycle([vector, matrix(2), matrix(3)]), ASSORTED):
         yield approached(problems.assorted(layout))
 

@@ -22,7 +22,7 @@ EARLY = 50  # trial points that are looked at again
 GLANCE = 64  # calls between looks for the optimum: a quick solver ends by itself before the first
 PROGRESS = 1e-6  # the least fall in F, as a share of it, that counts
 IMPROVING = "still improving"
-CONSISTENCY = "F over the objective at w"
+CONSISTENCY = "F minus the objective at w"
 
 
 class _Stopped(BaseException):
@@ -177,7 +177,7 @@ def cut_short(function: Function, module: Any, **inputs: Any) -> Named:
     if run.trials and norm(run.trials[0] - run.start) > norm(run.start) / 2:
         raise Wrong("ignores-input", "it does not start from the w that it is given.")
     clue = "stale-objective: when maxEvals runs out, the F that it returns is not that of its w."
-    return {CONSISTENCY: F / run.objective(np.asarray(w)), "_clue": clue}
+    return {CONSISTENCY: F - run.objective(np.asarray(w)), "_clue": clue}
 
 
 def first_steps(function: Function, module: Any, **inputs: Any) -> Named:

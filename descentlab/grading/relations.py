@@ -110,7 +110,7 @@ def _of_one_output(name: str, case: Named, reply: Named, pairs: list[Pair]) -> I
         yield Relation("not-finite", sentence)
     elif name in case["tolerance"]:
         missed = np.abs(got - right) > case["tolerance"][name]  # too loose for the patterns below
-        if (missed & (right == 0)).any() and not (missed & (right != 0)).any():
+        if right.ndim and (missed & (right == 0)).any() and not (missed & (right != 0)).any():
             yield Relation("not-zero", f"{what} is not exactly zero where it must be.")
     elif name in case["run"]["in_place"]:
         start = np.array(case["run"]["inputs"][name])
