@@ -87,9 +87,10 @@ def test_no_mutant_that_breaks_its_docstring_keeps_its_marks(marks_only):
         ("r-gl1-stop-test-uses-step", "size(w - shrink", "size(shrink"),
         ("r-l1-halving-loose-armijo", "size(v) > f", "size(v) >= f"),
         ("l1-lengthens-its-step", "return theta", "return trial"),
+        ("gc-max-with-key", "len(g)", "len(np.unique(g))"),
     ],
 )
-def test_a_solver_that_seldom_goes_wrong_loses_its_marks(name, old, new, marks_only):
+def test_an_edit_that_seldom_goes_wrong_loses_its_marks(name, old, new, marks_only):
     (right,) = (answer for answer in read_answers() if answer["id"] == name)
     mutant = right | {"source": right["source"].replace(old, new)}
     assert breaks(mutant, right) and not survives(mutant)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -163,11 +164,14 @@ def gradients(rng: Generator) -> Iterator[tuple[Array, str]]:
     yield (np.array([small, -medium, -large, 0]) / 100).round(4), "every entry is small"
     for d in 0, 5, 6, 7:
         yield rng.permutation(np.append(signed(rng, d), -2 - small)), ""
+    yield np.zeros(3), "g is all zeros"
+    for sizes in product([0, small, large], repeat=3):  # every placing of ties and zeros
+        g = np.multiply(sizes, rng.choice([-1, 1], 3)) + 0.0
+        yield g, "entries of one size, or zeros, lie elsewhere"
 
 
 def choice_cases(rng: Generator) -> Iterator[Case]:
-    yield from (Case({"g": g}, when) for g, when in gradients(rng))
-    yield Case({"g": np.zeros(3)}, "g is all zeros")
+    return (Case({"g": g}, when) for g, when in gradients(rng))
 
 
 KEYS = {

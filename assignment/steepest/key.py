@@ -22,7 +22,6 @@ def cases(rng: Generator, norm: float) -> Iterator[Case]:
         yield Case({"g": g, "norm": norm}, "g is a matrix")
     tied = np.array([[0.5, 0, -3], [3, -1.25, 0]]) * signed(rng, 1)
     yield Case({"g": tied.round(4), "norm": norm}, "entries of a matrix tie")
-    yield Case({"g": np.zeros(3), "norm": norm}, "g is all zeros")
 
 
 def key(norm: float) -> Key:

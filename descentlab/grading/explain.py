@@ -28,7 +28,7 @@ MOST_IGNORED = 2  # a result that ignores more inputs has some other fault, if o
 MOST_KINDS = 2  # of edit that may mend a line, for the first to be named
 MOST_LINES = 2  # that are named, where the cases cannot tell which is at fault
 MOST_RIVALS = 12  # edits that are confirmed after the first; more would seldom change what is said
-MOST_CASES = 25  # that an edit is confirmed on; a solver's many more would use up the search
+MOST_CASES = 25  # that an edit of a solver is confirmed on; all would use up the search
 SEARCH_SECONDS = 10.0  # for accidents: the search counts its own work, and stops far sooner
 MARGIN = " " * 10
 
@@ -157,6 +157,8 @@ def _search(attempt: Attempt, authorship: Authorship) -> list[Named]:
     others = [case for case in cases if case["keeps"] < 1 and case is not shown]
     to_pass = [case for case in others if case in failing and not case["keeps"]]
     to_pass += [case for case in others if case not in failing]
+    if is_loose:
+        del to_pass[MOST_CASES:]
     limit = runner.cpu + SEARCH_SECONDS
     has_raised = "kind" in reply and not reply.get("relation")
 
@@ -164,9 +166,7 @@ def _search(attempt: Attempt, authorship: Authorship) -> list[Named]:
         return runner.ask(do, limit - runner.cpu, **arguments) if runner.worker else {}
 
     def mends() -> bool:
-        return all(
-            passes(ask("run_edited", run=case["run"]), case) for case in to_pass[:MOST_CASES]
-        )
+        return all(passes(ask("run_edited", run=case["run"]), case) for case in to_pass)
 
     def repairs(rival_of: Named | None = None) -> Iterator[Named]:
         while "slip" in (edit := ask("next_edit", rival_of=rival_of)):
