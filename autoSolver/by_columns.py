@@ -87,7 +87,7 @@ class ByColumns:
         groups, H, metric = self.groups, self.H, self._metric()
         rng, count, entries = np.random.default_rng(0), len(groups.sizes), H.lengths.sum()
         # A short sweep is repeated, or the calls around it would take most of the time.
-        repeats = 1 + int(costs.CALLS / (2 * (entries + VISIT * len(self.weights))))
+        repeats = 1 + int(costs.SWEEP_CALLS / (2 * (entries + VISIT * len(self.weights))))
         order = np.tile(np.arange(count), repeats)
         earlier = np.empty((REMEMBERED, len(self.weights))), np.empty((REMEMBERED, len(H.memory)))
         totals: list[float] = []
@@ -98,7 +98,7 @@ class ByColumns:
             for kept, now in zip(earlier, (self.weights, H.memory), strict=True):
                 kept[(sweeps - 1) % REMEMBERED] = now
             moved, pull = H.sweep(groups, self.weights, self.g, metric, order)
-            self.work += 2 * repeats * entries + costs.CALLS
+            self.work += 2 * repeats * entries + costs.SWEEP_CALLS
             if block:
                 self._solve(block, goal)
                 pull[block.chosen] = 0
@@ -182,4 +182,4 @@ class ByColumns:
         problem.minimise(goal)
         self.H.push(entries, problem.v - self.weights[entries])
         self.weights[entries] = problem.v
-        self.work += 2 * self.H.lengths[entries].sum() + costs.CALLS
+        self.work += 2 * self.H.lengths[entries].sum() + costs.SWEEP_CALLS

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from autoSolver import costs
 from autoSolver.kernels import is_compiled
-from autoSolver.preconditioners import matrix_cost, product_cost
 from descentcore.arrays import EPS, Array
 from descentcore.compiled import compiled
 from descentcore.driver import Step
@@ -21,7 +21,7 @@ from descentcore.primitives import Lines, add_row, by_rows, prefetch, row_dot
 from descentcore.problem import Problem
 
 MOST_REACH = 100  # the passes needed grow with a typical example's curvature over λ
-ROW_VISIT = 3000  # flops: a row drawn at random is seldom in the cache
+ROW_VISIT = 50  # reads: a row drawn at random is seldom in the cache
 FEWER_PASSES = 3  # than Newton's method needs products, where this method suits
 SLOWEST_RATE = 0.87  # if passes leave more of the gap than this, Newton's method is faster,
 WINDOW = 8  # as judged over this many
@@ -35,10 +35,10 @@ def suits_dual_ascent(problem: Problem) -> bool:
     data, k = problem.data, problem.k
     if not (problem.lammy and is_compiled(data)):
         return False
-    product = product_cost(data, k)
+    product = costs.product(data, k)
     return (
         product + ROW_VISIT * data.n <= FEWER_PASSES * product
-        and matrix_cost(data, problem.shape[0]) > FEWER_PASSES * product
+        and costs.direct(data, problem.shape[0]) > FEWER_PASSES * product
         and problem.loss.curvature * data.row_squares.mean() <= MOST_REACH * problem.lammy
     )
 

@@ -104,10 +104,10 @@ class Forms:
         if data.is_sparse:
             features = groups.entries[groups.entries < data.d * self.k] // self.k
             stored += int(data.counts[features].sum()) - data.n * len(features)
-        sweep = 2 * costs.reading(data, stored) + costs.CALLS
+        sweep = 2 * costs.reading(data, stored) + costs.SWEEP_CALLS
         if size > DIRECT_LIMIT:
             return Prices(sweep, np.inf, np.inf, np.inf)
-        matrix, factoring = costs.matrix(data, size, stored, self.k), costs.factoring(size)
+        matrix, factoring = costs.matrix(data, size, self.k, stored), costs.factoring(size)
         solving = min(factoring, self.sweeps * costs.DENSE_READ * size**2)
         root = costs.root(self.k * data.n, size)
         return Prices(sweep, matrix, matrix + solving, root)

@@ -1,8 +1,4 @@
-"""Stand-ins for H⁻¹, from a diagonal to the exact inverse, each with what it costs to build.
-
-Costs are in flops of matrix multiplication. They are rough, and only choose between methods that
-all reach the same answer.
-"""
+"""Stand-ins for H⁻¹, from a diagonal to the exact inverse, each with what it costs to build."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import strtri
 
+from autoSolver import costs
 from autoSolver.kernels import FastHessian
 from descentcore.algebra import Operator, damped_factor, damped_solver
 from descentcore.arrays import Array, per_row
@@ -18,12 +15,7 @@ from descentcore.hessian import direct_limit, dividing, with_head
 from descentcore.losses import Curvature
 from descentcore.problem import Data
 
-CALL = 3e6  # Python's share of one product or factorisation
-DENSE_READ, SPARSE_READ = 20, 60  # one stored entry of X or of a factor, in a product
-DENSE_CLASS, SPARSE_CLASS = 2, 25  # and more for each class
-ELEMENTWISE = 100  # one score or weight, or one entry that is scaled and copied
-INVERTING = 2  # flops for each size³: far slower than a product
-BY_QR, BY_SVD = 10, 30  # flops for each size² of a row, and for each size³
+INVERTING, BY_SVD = 3, 30  # what each takes, in Cholesky factorisations
 HEADS = 32, 128, 512, 2048  # how many of the fullest columns may get a matrix
 SAMPLE = 2000  # rows that stand for all, or if that is more,
 SAMPLE_PER_UNKNOWN = 5  # these for each unknown
@@ -41,45 +33,41 @@ class Rung(NamedTuple):
     is_first: bool = True  # whether it may be chosen before a weaker one has failed
 
 
-def product_cost(data: Data, k: int) -> float:
-    read, more = (SPARSE_READ, SPARSE_CLASS) if data.is_sparse else (DENSE_READ, DENSE_CLASS)
-    return CALL + 2 * data.size * (read + more * k) + ELEMENTWISE * k * (data.n + 3 * data.d)
-
-
 def ladder(hessian: FastHessian, is_constant: bool, rng: np.random.Generator) -> list[Rung]:
     """The preconditioners that fit in memory, from the weakest to the strongest."""
     rungs = [*_partial(hessian, rng), *_whole(hessian, is_constant, rng)]
-    product = product_cost(hessian.data, hessian.k)
+    product = costs.product(hessian.data, hessian.k)
     return [rung._replace(cost=rung.cost / product) for rung in rungs]
 
 
 def _partial(hessian: FastHessian, rng: np.random.Generator) -> Iterator[Rung]:
     """Those that ignore how some columns, or some classes, interact."""
     data, k, features = hessian.data, hessian.k, hessian.shape[0]
-    product, limit = product_cost(data, k), direct_limit(data)
+    product, limit = costs.product(data, k), direct_limit(data)
     yield Rung(partial(_by_head, count=0), product, is_rough=True)
     for count in HEADS:
         entries = k * count**2  # if using them outweighs a product, a head only slows a solve down
-        if 2 * count < min(features, data.n) and entries <= min(limit**2, product / DENSE_READ):
-            cost = product + k * matrix_cost(data, count)
+        is_light = entries <= min(limit**2, product / costs.DENSE_READ)
+        if is_light and 2 * count < min(features, data.n):
+            cost = product + k * costs.direct(data, count)
             yield Rung(partial(_by_head, count=count), cost, is_first=False)
     if k > 1 and features <= limit:
         rows = _sample_size(data, features)
-        cost = matrix_cost(data, features, rows=rows) + INVERTING * features**3
+        cost = costs.matrix(data, features) * rows / data.n + INVERTING * costs.factoring(features)
         yield Rung(partial(_by_feature, rows=rows, rng=rng), cost, is_rough=True)
     if k > 1 and k * features**2 <= limit**2:
-        yield Rung(_by_class, k * matrix_cost(data, features))
+        yield Rung(_by_class, k * costs.direct(data, features))
 
 
 def _whole(hessian: FastHessian, is_constant: bool, rng: np.random.Generator) -> Iterator[Rung]:
     data, k, size = hessian.data, hessian.k, hessian.size
     if size > direct_limit(data):
         return
-    rows, cost = _sample_size(data, size), matrix_cost(data, size, k)
-    sampled = matrix_cost(data, size, k, rows)
+    rows, cost = _sample_size(data, size), costs.direct(data, size, k)
+    sampled = costs.gram(rows, size) + costs.factoring(size)
     # A sample misses sparse data's rare columns, and a constant H is best written out once.
     sampling = not (data.is_sparse or is_constant)
-    sampling &= cost - sampled > SAMPLE_PRODUCTS * product_cost(data, k)
+    sampling &= cost - sampled > SAMPLE_PRODUCTS * costs.product(data, k)
     if sampling:
         yield Rung(partial(_by_sample, rows=rows, rng=rng), sampled, is_rough=True)
     # With no penalty, damping lets w drift along null directions, so QR comes first if it is cheap.
@@ -88,22 +76,12 @@ def _whole(hessian: FastHessian, is_constant: bool, rng: np.random.Generator) ->
         yield Rung(FastHessian.inverse, cost, is_exact=True)
         return
     yield Rung(_by_matrix, cost, is_exact=True, is_first=not sampling)
-    careful = cost + size**2 * (BY_QR * data.n * k + BY_SVD * size)
+    careful = costs.root(data.n * k, size) + BY_SVD * costs.gram(size, size)
     yield Rung(FastHessian.inverse, careful, is_exact=True, is_first=is_free and not sampling)
 
 
 def _sample_size(data: Data, unknowns: int) -> int:
     return min(data.n, max(SAMPLE, SAMPLE_PER_UNKNOWN * unknowns))
-
-
-def matrix_cost(data: Data, size: int, k: int = 1, rows: int | None = None) -> float:
-    """Writing out and factoring a matrix for `size` weights, from some rows or all."""
-    rows, entries = rows or data.n, data.size / data.n
-    if data.is_sparse and k == 1:
-        writing = rows * SPARSE_READ * (entries + min(entries + 1, size) ** 2 / 2)
-    else:
-        writing = rows * size * (ELEMENTWISE + size)
-    return CALL + writing + size**2 * (size * 2 / 3 + ELEMENTWISE)
 
 
 def _by_head(hessian: FastHessian, count: int) -> Operator:

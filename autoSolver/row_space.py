@@ -8,7 +8,7 @@ from scipy.linalg import qr
 from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dpocon
 
-from autoSolver.preconditioners import CALL, product_cost
+from autoSolver import costs
 from descentcore.algebra import Operator, cholesky
 from descentcore.arrays import EPS, Array, dense, length
 from descentcore.gram import gram
@@ -26,7 +26,7 @@ def cost(problem: Problem) -> float:
     fits = n <= direct_limit(data) and (not data.is_sparse or n * data.d <= MOST_ENTRIES)
     if not (problem.lammy and data.d > WIDE * n and fits):
         return np.inf
-    return (CALL + n**2 * (data.d + n)) / product_cost(data, problem.k)
+    return costs.in_passes(data, costs.gram(data.d, n) + costs.factoring(n), problem.k)
 
 
 def narrowed(problem: Problem, w: Array) -> tuple[Problem, Array, Operator]:

@@ -31,7 +31,7 @@ def suits_gram(problem: Problem, passes: float) -> bool:
     data = problem.data
     if not (isinstance(problem.loss, Squares) and type(problem.weight_penalty) is L1):
         return False
-    is_cheap = costs.matrix(data, data.d, data.size) <= passes * costs.reading(data, data.size)
+    is_cheap = costs.matrix(data, data.d) <= passes * costs.reading(data, data.size)
     return data.d <= FEW or (is_cheap and data.d <= min(data.n, DIRECT_LIMIT))
 
 
@@ -63,7 +63,7 @@ class Quadratic:
         self.rounding = SUMS * EPS * (4 + data.n**0.5)  # of xᵀu, relative to ‖x‖ ‖u‖
         # A column that is constant has only rounding left, perhaps below zero.
         np.fill_diagonal(self.H, np.maximum(self.H.diagonal(), EPS * self.norms**2))
-        self.passes = 1 + costs.in_passes(data, costs.matrix(data, d, data.size))
+        self.passes = 1 + costs.in_passes(data, costs.matrix(data, d))
 
     def inner(self, v: Array) -> ByGram:
         groups = Groups.of_singles(np.zeros(len(v)))
