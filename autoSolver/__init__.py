@@ -10,7 +10,7 @@ from autoSolver.kernels import survey
 from autoSolver.newton import newton_steps
 from autoSolver.repair import repaired_dual
 from autoSolver.starts import head_start, l1_steps, suits_head_start
-from autoSolver.tall_lasso import PATH_PASSES, suits_gram, tall_lasso_path
+from autoSolver.tall_squares import gram_pays, gram_steps
 from descentcore.arrays import Array
 from descentcore.driver import Step
 from descentcore.losses import Logistic
@@ -19,32 +19,25 @@ from descentcore.problem import Problem
 
 
 def auto_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
-    """Solves on centred data, and reports in the problem's own coordinates."""
-    centred = _centred(problem)
-    data = centred.data
-    start = data.shift_bias(w, +1) if w.any() else problem.best_constant()
-    for step in _centred_steps(centred, start, rng):
-        yield step if data is problem.data else step._replace(w=data.shift_bias(step.w, -1))
-    yield step._replace(w=data.shift_bias(step.w, -1), guess=0.0, dual=repaired_dual(centred, step))
-
-
-def auto_path(problem: Problem, lammies: Array) -> list[Step]:
-    """A step for each λ if they are quicker found together, and otherwise none."""
-    if not suits_gram(problem, PATH_PASSES):
-        return []
-    centred = _centred(problem)
-    steps = tall_lasso_path(centred, lammies)
-    return [step._replace(w=centred.data.shift_bias(step.w, -1)) for step in steps]
-
-
-def _centred(problem: Problem) -> Problem:
+    """Iterates on centred data, and reports in the problem's own coordinates."""
+    w, spent = w if w.any() else problem.best_constant(), 0.0
+    yield Step(w, None, spent)
+    if gram_pays(problem, w):
+        w, spent = yield from gram_steps(problem, w)
     survey(problem.data)
-    survey(problem.data.centred)
-    return problem.on(problem.data.centred)
+    data = problem.data.centred
+    survey(data)
+    centred = problem.on(data)
+
+    def reported(step: Step) -> Step:
+        return step._replace(w=data.shift_bias(step.w, -1), passes=spent + step.passes)
+
+    for step in _centred_steps(centred, data.shift_bias(w, +1), rng):
+        yield reported(step)
+    yield reported(step._replace(guess=0.0, dual=repaired_dual(centred, step)))
 
 
 def _centred_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
-    yield Step(w, None, 0)
     if not problem.is_smooth:
         yield from l1_steps(problem, w)
         return

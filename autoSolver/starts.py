@@ -11,7 +11,6 @@ from autoSolver.by_matrix import FEW
 from autoSolver.forms import Forms
 from autoSolver.prox_newton import prox_newton_steps
 from autoSolver.search import point_at
-from autoSolver.tall_lasso import is_tall_lasso, tall_lasso_steps
 from descentcore.arrays import Array
 from descentcore.driver import Step
 from descentcore.losses import Squares
@@ -31,9 +30,7 @@ MOST_STEPS = 15  # for any easier problem
 def l1_steps(problem: Problem, w: Array) -> Iterator[Step]:
     """Proximal Newton, from the best start that the problem's shape offers."""
     data, passes, forms = problem.data, 0.0, None
-    if is_tall_lasso(problem, w):
-        w, passes = yield from tall_lasso_steps(problem, w)
-    elif suits_head_start(problem, w):
+    if suits_head_start(problem, w):
         w, passes = head_start(problem, w, prox_newton_steps)
     elif w.size > FEW and not (w[: data.d].any() or data.mostly_empty):
         forms = Forms(problem)

@@ -233,8 +233,12 @@ class Data:
     @cached_property
     def noise(self) -> Array:
         """How much of each entry of Xᵀθ, for θ of length 1, may be rounding: in the sum or in X."""
-        root = self.n**0.5
-        return EPS * ((4 + root) * self.norms + 4 * self.raw_norms / root)
+        return self.rounding * self.norms + 4 * EPS * self.raw_norms / self.n**0.5
+
+    @property
+    def rounding(self) -> float:
+        """Of a sum xᵀu over the rows, relative to ‖x‖ ‖u‖."""
+        return EPS * (4 + self.n**0.5)
 
     @cached_property
     def means(self) -> Array:

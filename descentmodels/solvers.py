@@ -33,9 +33,9 @@ def _auto(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step
 
 
 def _auto_path(problem: Problem, lammies: Array) -> list[Step]:
-    from autoSolver import auto_path
+    from autoSolver.tall_squares import gram_path
 
-    return auto_path(problem, lammies)
+    return gram_path(problem, lammies)
 
 
 def _searched(problem: Problem, w: Array, _: object) -> Iterator[Step]:
