@@ -65,7 +65,7 @@ class Directions:
         if rung.is_rough:
             hessian = hessian.single()
         else:
-            vars(hessian.data).pop("single", None)
+            hessian.data.forget_single()
         if self.credit <= 0:
             self.precondition = np.positive  # the old one makes room
             self.precondition, passes, is_fresh = rung.build(hessian), rung.cost, True
@@ -115,11 +115,14 @@ class Directions:
         return found, True
 
     def take_care(self, stalled: bool) -> bool:
-        """Progress is poor, so climb to a rung with less rounding. False if there is none."""
+        """Progress is poor, so climb to a rung with less rounding. False if it is hopeless."""
         if not (stalled or self.rung.is_rough or self.rung.is_exact):
             return True  # its solves were accurate, so the problem is just hard
         self.above = [rung for rung in self.above if not rung.is_rough]
-        return bool(self.above) and self._climb(min(rung.cost for rung in self.above))
+        if self.above:
+            self._climb(min(rung.cost for rung in self.above))
+            return True
+        return not (stalled or (self.is_constant and self.rung.is_exact))
 
     def _worth_of_climbing(self) -> float:
         """The products in one solve that show a stronger preconditioner to be cheaper."""
@@ -127,13 +130,12 @@ class Directions:
         direct = min((rung.cost for rung in self.above if rung.is_exact), default=math.inf)
         return min(LONGEST, direct + STEP, max(HEALTHY, cost / self.lifetime))
 
-    def _climb(self, budget: float) -> bool:
+    def _climb(self, budget: float) -> None:
         """Move to the strongest rung that costs no more than this."""
         affordable = [i for i, rung in enumerate(self.above) if rung.cost <= budget]
         if affordable:
             self.rung, *self.above = self.above[affordable[-1] :]
             self.credit = 0.0
-        return bool(affordable)
 
     def _thinned(self, hessian: FastHessian) -> tuple[FastHessian, float]:
         """Examples classed with confidence add almost no curvature, so a few can stand for them."""

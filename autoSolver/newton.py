@@ -1,11 +1,12 @@
 """Newton's method, for smooth problems: damped where steps fail, and as exact as pays."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from autoSolver import row_space
-from autoSolver.directions import Directions, Goal
+from autoSolver.directions import Direction, Directions, Goal
 from autoSolver.kernels import FastHessian
 from autoSolver.search import Point, Progress, damped_curvature, point_at, search
 from descentcore.arrays import EPS, TINY, Array, dot, length, per_row
@@ -20,57 +21,73 @@ PATIENCE = 60  # slow steps, before a more careful way is tried
 QUADRATIC_PATIENCE = 6  # one exact step would do
 
 
+class Move(NamedTuple):
+    """A step that was taken, and how far the next one may trust its model."""
+
+    to: Point
+    lenience: float  # see `damped_curvature`; it fades with the gains and the model's errors
+    restraint: float = 0.0  # see `_hessian`
+    decrement: float = np.inf  # twice the fall that the model promised
+    earlier: float = 0.0  # the decrement before that
+    dual: Array | None = None  # the slopes that the model foresaw, if the solve was exact
+
+
 def newton_steps(
     problem: Problem, w: Array, passes: float, rng: np.random.Generator
 ) -> Iterator[Step]:
-    data, at, progress = problem.data, point_at(problem, w), Progress(problem)
-    quadratic = isinstance(problem.loss, Squares)
-    lenience = 0.0 if w[: data.d].any() else 1.0  # it fades with the gains and the model's errors
-    hessian = _hessian(problem, at, lenience, 0.0)
-    directions, rotating = Directions(hessian, quadratic, rng), row_space.cost(problem)
-    decrement, earlier, restraint, dual, aim = np.inf, 0.0, 0.0, None, AIM
-    while rotating > max(directions.budget, passes):
+    """Moves to the row space of wide data once that costs no more than the work so far."""
+    narrowing = row_space.cost(problem)
+    w, passes = yield from _steps(problem, w, passes, narrowing, rng)
+    if narrowing < np.inf:
+        problem.data.forget_single()
+        narrow, u, widen = row_space.narrowed(problem, w)
+        for found in newton_steps(narrow, u, passes + narrowing, rng):
+            yield found._replace(w=widen(found.w))
+
+
+def _steps(
+    problem: Problem, w: Array, passes: float, limit: float, rng: np.random.Generator
+) -> Generator[Step, None, tuple[Array, float]]:
+    """Returns w and the passes at the `limit`, after which there is a better way, or at a stall."""
+    data, quadratic = problem.data, isinstance(problem.loss, Squares)
+    last = Move(point_at(problem, w), lenience=0.0 if w[: data.d].any() else 1.0)
+    hessian, progress, aim = _hessian(problem, last), Progress(problem), AIM
+    directions = Directions(hessian, quadratic, rng)
+    while limit > max(directions.budget, passes):
+        at = last.to
         g, passes = data.recall(Data.gradient, at.slopes) + problem.lammies * at.w, passes + 1
-        guess, dual = _best_gap(problem, at, g, decrement, dual)
-        if not (problem.lammy or directions.rung.is_exact):
-            # One solve may find little by chance, and the last digits of a perfect fit are dear.
-            guess = min(max(guess, earlier), at.f)
+        guess, dual = _best_gap(problem, last, g, directions.rung.is_exact)
         yield Step(at.w, at.f, passes, guess=guess, dual=dual)
 
         if guess <= aim * at.f:
             aim = max(aim * AIM, EPS)
-        if decrement < np.inf and not quadratic:
-            hessian = _hessian(problem, at, lenience, restraint)
-        goal = _goal(problem, at, aim)
-        direction = directions.solve(hessian, g, goal, rotating - passes)
-        step, passes = -direction.x, passes + direction.passes
-        if step.ndim == 2:  # softmax's optimum has rows that sum to zero
-            step -= step.mean(axis=1, keepdims=True)
+        if last.decrement < np.inf and not quadratic:
+            hessian = _hessian(problem, last)
+        direction = directions.solve(hessian, g, _goal(problem, at, aim), limit - passes)
+        last, passes = _move(problem, last, g, direction), passes + direction.passes
 
-        earlier = 0.0 if quadratic else decrement
-        decrement, change, dual = abs(dot(g, step)), None, None
-        if direction.curvature is not None:
-            change = data.scores(step)
-            dual = at.slopes + direction.curvature.times(change)
-        before, at = at, search(problem, at, step, change, -decrement)
-        error = abs(2 * (before.f - at.f) / (decrement + TINY) - 1)  # in the model's fall
-        lenience = min(decrement / (before.f or 1), error)
-        if restraint or at.length < 1:
-            restraint = _revised(restraint, at.length, step.T * data.norms, decrement)
-
-        stalled = progress.stalled(before, at, decrement)
+        stalled = progress.stalled(at, last.to, last.decrement)
         if stalled or progress.steps > (QUADRATIC_PATIENCE if quadratic else PATIENCE):
-            if rotating < np.inf:
+            if limit < np.inf or not directions.take_care(stalled):
                 break
-            is_hopeless = stalled or (quadratic and directions.rung.is_exact)
-            if not directions.take_care(stalled) and is_hopeless:
-                return
             progress = Progress(problem)
-    del directions
-    vars(data).pop("single", None)
-    narrow, u, widen = row_space.narrowed(problem, at.w)
-    for found in newton_steps(narrow, u, passes + rotating, rng):
-        yield found._replace(w=widen(found.w))
+    return last.to.w, passes
+
+
+def _move(problem: Problem, last: Move, g: Array, direction: Direction) -> Move:
+    """Search along the direction, and compare what F did with what the model said."""
+    at, step, change, dual = last.to, -direction.x, None, None
+    if step.ndim == 2:  # softmax's optimum has rows that sum to zero
+        step -= step.mean(axis=1, keepdims=True)
+    if direction.curvature is not None:
+        change = problem.data.scores(step)
+        dual = at.slopes + direction.curvature.times(change)
+    decrement, restraint = abs(dot(g, step)), last.restraint
+    to = search(problem, at, step, change, -decrement)
+    error = abs(2 * (at.f - to.f) / (decrement + TINY) - 1)
+    if restraint or to.length < 1:
+        restraint = _revised(restraint, to.length, step.T * problem.data.norms, decrement)
+    return Move(to, min(decrement / (at.f or 1), error), restraint, decrement, last.decrement, dual)
 
 
 def _goal(problem: Problem, at: Point, aim: float) -> Goal:
@@ -81,16 +98,16 @@ def _goal(problem: Problem, at: Point, aim: float) -> Goal:
     return Goal(lambda residual: dot(residual, residual) <= problem.lammy * gap, at.f, gap)
 
 
-def _best_gap(
-    problem: Problem, at: Point, g: Array, decrement: float, dual: Array | None
-) -> tuple[float, Array | None]:
-    """The gap that a certificate should find, and the dual point for it if not the slopes.
-
-    `dual` holds the slopes that the last step foresaw, if that step was exact.
-    """
+def _best_gap(problem: Problem, last: Move, g: Array, is_exact: bool) -> tuple[float, Array | None]:
+    """The gap that a certificate should find, and the dual point for it if not the slopes."""
+    at, decrement, dual = last.to, last.decrement, last.dual
     quadratic = isinstance(problem.loss, Squares)
-    if not problem.lammy:  # least squares is owed every digit
-        return decrement / AIM**2 if quadratic else decrement, dual
+    if not problem.lammy:
+        guess = decrement / AIM**2 if quadratic else decrement  # least squares is owed every digit
+        if is_exact:
+            return guess, dual
+        # One solve may find little by chance, and the last digits of a perfect fit are dear.
+        return min(guess if quadratic else max(guess, last.earlier), at.f), dual
     by_slopes = dot(g, g) / (2 * problem.lammy)
     by_dual = 0.0 if quadratic else decrement * min(1, CONVERGENCE * decrement / (at.f or 1))
     return (by_dual, dual) if dual is not None and by_dual < by_slopes else (by_slopes, None)
@@ -104,9 +121,9 @@ def _revised(restraint: float, taken: float, step: Array, decrement: float) -> f
     return restraint / EASING if restraint > AIM**0.5 * curvature else 0.0
 
 
-def _hessian(problem: Problem, at: Point, lenience: float, restraint: float) -> FastHessian:
-    """`restraint` is a trust region: one more ridge, in units that give each column length 1."""
+def _hessian(problem: Problem, last: Move) -> FastHessian:
+    """Restraint is a trust region: one more ridge, in units that give each column length 1."""
     ridge = problem.lammies.ravel()
-    if restraint:
-        ridge = ridge + restraint * problem.data.norms**2
-    return FastHessian(problem.data, damped_curvature(problem, at, lenience), ridge)
+    if last.restraint:
+        ridge = ridge + last.restraint * problem.data.norms**2
+    return FastHessian(problem.data, damped_curvature(problem, last.to, last.lenience), ridge)

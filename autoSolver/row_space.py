@@ -17,6 +17,7 @@ from descentcore.problem import Data, Problem
 
 WIDE = 1.2  # columns per row, from which the problem shrinks enough
 MOST_ENTRIES = 4 * DIRECT_LIMIT**2  # of sparse data that is written out: 200 MB
+GRAM_ROUNDING = 4 * EPS  # of its trace: a few roundings in each entry
 HARMLESS = 1e-6  # an error in XXᵀ, beside λ and its least eigenvalue. It leaves a gap of its square
 
 
@@ -70,7 +71,7 @@ def _by_cholesky(data: Data, lammy: float) -> Array | None:
 
 def _rounding(data: Data) -> float:
     """What must be added to the diagonal of XXᵀ for Cholesky, if rows are dependent."""
-    return 4 * EPS * length(data.norms[: data.d]) ** 2
+    return GRAM_ROUNDING * length(data.norms[: data.d]) ** 2
 
 
 def _solved(R: Array, B: Array, trans: int) -> Array:

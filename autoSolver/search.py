@@ -13,6 +13,7 @@ from descentcore.problem import Data, Problem
 from findMin import ARMIJO
 
 F_ROUNDING = 16 * EPS  # a relative change in F that means nothing
+LEAST_FALL = 4 * F_ROUNDING  # so that rises which the search forgives cannot feed further falls
 SHORTEST, LONGEST = 1e-20, 16  # steps, as multiples of the one proposed
 FADING = 0.6  # a parabola gives half the fall that is promised, so this much is a flatter curve
 MEASURABLE = 1e-12  # the relative fall below which that share is only rounding
@@ -99,7 +100,7 @@ class Progress:
         fall, data = min(before.f - after.f, promised), self.data
         # Where large terms cancel in the scores, w cannot hold the gains that F seems to make.
         blur = EPS * data.terms(after.w) * length(after.slopes) / data.n**0.5
-        falling = fall > 4 * F_ROUNDING * before.f + blur and after.f > self.floor
+        falling = fall > LEAST_FALL * before.f + blur and after.f > self.floor
         self.idle = 0 if falling else self.idle + 1
         self.steps += after.f > FAST_FALL * before.f
         return self.idle > IDLE_STEPS

@@ -173,6 +173,10 @@ class Data:
             return Data(with_values(self.X, self.X.data.astype(np.float32)), self.bias)
         return Data(self.X.astype(np.float32), self.bias)
 
+    def forget_single(self) -> None:
+        """Make room for a matrix."""
+        vars(self).pop("single", None)
+
     @cached_property
     def gram(self) -> Array:
         """XᵀX for dense X, the bias's column included."""

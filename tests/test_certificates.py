@@ -259,6 +259,7 @@ def test_a_direct_solve_keeps_few_copies_of_the_data(kind, shape, correlation, c
     for name, value in {"DIRECT_LIMIT": 50, "BLOCK": 20_000, "LARGEST_BLOCK": 20_000}.items():
         monkeypatch.setattr(f"descentcore.hessian.{name}", value)
     monkeypatch.setattr("descentcore.gram.PANEL", 32)
+    monkeypatch.setattr("autoSolver.tall_squares.DIRECT_LIMIT", 50)
     rng = np.random.default_rng(0)
     X = rng.normal(size=shape) * (1 - correlation) ** 0.5 + rng.normal(size=(shape[0], 1))
     X, y = (X + 100) * np.geomspace(1, 1e5, shape[1]), rng.normal(size=shape[0])
