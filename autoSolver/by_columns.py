@@ -85,7 +85,9 @@ class ByColumns:
 
     def _descend(self, goal: Goal) -> None:
         groups, H, metric = self.groups, self.H, self._metric()
-        rng, count, entries = np.random.default_rng(0), len(groups.sizes), H.lengths.sum()
+        count, entries = len(groups.sizes), H.lengths.sum()
+        # With no bias, nothing removes the shared direction, so fresh orders must.
+        rng = None if H.biases else np.random.default_rng(0)
         # A short sweep is repeated, or the calls around it would take most of the time.
         repeats = 1 + int(costs.SWEEP_CALLS / (2 * (entries + VISIT * len(self.weights))))
         order = np.tile(np.arange(count), repeats)
@@ -93,7 +95,7 @@ class ByColumns:
         totals: list[float] = []
         block, due, restless = None, FIRST_BLOCK, np.zeros(count)
         for sweeps in range(1, MOST_SWEEPS + 1):
-            if not H.biases:  # nothing removes the shared direction, so fresh orders must
+            if rng:
                 rng.shuffle(order)
             for kept, now in zip(earlier, (self.weights, H.memory), strict=True):
                 kept[(sweeps - 1) % REMEMBERED] = now

@@ -18,7 +18,7 @@ from autoSolver.subproblem import FLAT
 from descentcore.arrays import Array
 from descentcore.compiled import borrowing, compiled
 from descentcore.losses import Curvature
-from descentcore.primitives import by_columns, prefetch_range
+from descentcore.primitives import prefetch_range
 from descentcore.problem import Data
 from descentcore.threads import in_parallel, spans
 
@@ -135,7 +135,7 @@ def _by_class(values: Array) -> Array:
 def _stored_by_column(data: Data, features: Array) -> tuple[Array, Array | None, Array, Array]:
     """Values, their rows unless X is dense, and where each of these columns starts and ends."""
     if data.is_sparse:
-        values, rows, starts = by_columns(data.by_column)
+        values, rows, starts = data.column_lines
         return values, rows, starts[features], starts[features + 1]
     used, places = np.unique(features, return_inverse=True)
     values = np.empty((len(used), data.n))
