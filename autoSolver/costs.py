@@ -14,7 +14,7 @@ COPY = 2  # gathering, scaling and storing an entry
 CALLS = 50_000  # the numpy calls around a product, a matrix or a factorisation
 SWEEP_CALLS = 2 * CALLS  # a sweep has its stopping test and its extrapolation too
 SPARSE_CLASS = 0.4  # what each class adds to a read in a sparse product
-BY_QR = 8  # beside a Gram matrix: four times the flops, at half the speed
+BY_CHOLESKY, BY_QR = 1 / 3, 4  # twice their multiply-adds, as they run at half the speed
 
 
 def reading(data: Data, entries: Any) -> Any:
@@ -45,8 +45,7 @@ def matrix(data: Data, size: float, k: int = 1, stored: float | None = None) -> 
 
 
 def factoring(size: float) -> float:
-    """By Cholesky, whose few flops run at about the pace of a Gram matrix's."""
-    return CALLS + gram(size, size)
+    return CALLS + size**2 * (COPY + BY_CHOLESKY * size * MULTIPLY_ADD)
 
 
 def direct(data: Data, size: int, k: int = 1) -> float:
@@ -55,4 +54,4 @@ def direct(data: Data, size: int, k: int = 1) -> float:
 
 def root(rows: int, size: int) -> float:
     """QR of the rows, and again for each solve."""
-    return 2 * CALLS + (rows + size) * size * (COPY + BY_QR * size * MULTIPLY_ADD / 2)
+    return 2 * CALLS + (rows + size) * size * (COPY + BY_QR * size * MULTIPLY_ADD)

@@ -15,7 +15,7 @@ from descentcore.hessian import direct_limit, dividing, with_head
 from descentcore.losses import Curvature
 from descentcore.problem import Data
 
-INVERTING, BY_SVD = 3, 30  # what each takes, in Cholesky factorisations
+INVERTING, BY_SVD = 4, 45  # what each takes, in Cholesky factorisations
 HEADS = 32, 128, 512, 2048  # how many of the fullest columns may get a matrix
 SAMPLE = 2000  # rows that stand for all, or if that is more,
 SAMPLE_PER_UNKNOWN = 5  # these for each unknown
@@ -76,7 +76,7 @@ def _whole(hessian: FastHessian, is_constant: bool, rng: np.random.Generator) ->
         yield Rung(FastHessian.inverse, cost, is_exact=True)
         return
     yield Rung(_by_matrix, cost, is_exact=True, is_first=not sampling)
-    careful = costs.root(data.n * k, size) + BY_SVD * costs.gram(size, size)
+    careful = costs.root(data.n * k, size) + BY_SVD * (costs.factoring(size) - costs.CALLS)
     yield Rung(FastHessian.inverse, careful, is_exact=True, is_first=is_free and not sampling)
 
 
