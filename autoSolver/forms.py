@@ -19,7 +19,7 @@ from descentcore.hessian import DIRECT_LIMIT
 from descentcore.losses import Curvature, Squares
 from descentcore.problem import Problem
 
-USUAL_SWEEPS = 20.0  # what a step is expected to take, until one has been counted
+USUAL_SWEEPS = 15.0  # what a step is expected to take, until one has been counted
 HARDER = 1.5  # each step takes about this many times the last one's sweeps
 KEENER = 100  # once H is written out, further digits cost less than further steps
 NO_WAIT = 1e9  # work that takes under a second
