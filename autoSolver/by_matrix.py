@@ -1,7 +1,6 @@
 """The inner problem with its Hessian written out: coordinate descent, then direct solves."""
 
 import math
-import sys
 from collections.abc import Iterator
 from functools import cached_property, partial
 
@@ -23,18 +22,13 @@ from autoSolver.subproblem import (
 from autoSolver.triangle import Factor
 from descentcore.algebra import Operator, cholesky_solve, damped_factor, damped_solver, triangular
 from descentcore.arrays import Array, squared_norms
-from descentcore.compiled import can_compile, compiled
+from descentcore.compiled import compiled, pays_to_compile
 from descentcore.losses import Curvature
 
 FEW = 100  # unknowns up to which direct solves alone are quick, so nothing waits for the compiler
 ROOT_DAMPING = 1e-13  # a few hundred roundings: it only keeps a singular R solvable
 SHIFT_DAMPING = 1e-20  # rounding then shifts the scores by 1e4 at most, which leaves twelve digits
 WORTHWHILE = 1e-3  # a round that adds less than this share to the gain is the last
-
-
-def compiles(unknowns: int) -> bool:
-    """A few unknowns are not worth loading the compiler, but may use it if it is there."""
-    return (unknowns > FEW or "numba" in sys.modules) and can_compile()
 
 
 class ByGram(Subproblem):
@@ -46,6 +40,7 @@ class ByGram(Subproblem):
         diagonal = squared_norms(lines, axis=1) if self.width else lines.diagonal()
         super().__init__(groups, v, g, diagonal)
         self.lines, self.factor = lines, factor or Factor()
+        self.compiles = pays_to_compile(len(v) > FEW)
 
     def times(self, v: Array) -> Array:
         return self.lines @ v
@@ -56,7 +51,7 @@ class ByGram(Subproblem):
 
     def settle(self, miss: float) -> bool:
         """Try the active-set method, until no gradient is past λ by more than this share."""
-        if not (self.groups.singles and compiles(len(self.v))):
+        if not (self.groups.singles and self.compiles):
             return False
         target = miss * self.groups.lammies[0] / self.diagonal.max() ** 0.5
         return self.explore(target) or self.miss() <= miss  # rounding may keep the target away
@@ -68,7 +63,7 @@ class ByGram(Subproblem):
             super().minimise(goal)
 
     def explore(self, target: float) -> bool:
-        if not compiles(len(self.v)):
+        if not self.compiles:
             self.let_in()
             return False
         groups, u = self.groups, np.zeros(self.width)

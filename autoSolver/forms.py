@@ -7,14 +7,14 @@ import numpy as np
 
 from autoSolver import costs
 from autoSolver.by_columns import ByColumns
-from autoSolver.by_matrix import FEW, ByGram, ByRoot, compiles, written_out
+from autoSolver.by_matrix import FEW, ByGram, ByRoot, written_out
 from autoSolver.by_products import ByProducts
 from autoSolver.gram_cache import GramCache
 from autoSolver.groups import Groups
 from autoSolver.kernels import FastHessian
 from autoSolver.subproblem import Goal, Selection
 from descentcore.arrays import Array
-from descentcore.compiled import can_compile
+from descentcore.compiled import can_compile, pays_to_compile
 from descentcore.hessian import DIRECT_LIMIT
 from descentcore.losses import Curvature, Squares
 from descentcore.problem import Problem
@@ -93,7 +93,7 @@ class Forms:
     ) -> tuple[Selection, Array]:
         data, entries = self.data, groups.entries
         by_rows = data.is_sparse and data.X.format == "csr" and self.k == 1 and not root
-        if by_rows and compiles(len(entries)):  # one pass, where picking columns takes many calls
+        if by_rows and pays_to_compile(len(entries) > FEW):  # picking columns takes many calls
             return Selection(data, entries), FastHessian(data, curvature).matrix_by_rows(entries)
         selection = Selection.of(data, entries, self.k)
         return selection, written_out(selection, curvature, root)

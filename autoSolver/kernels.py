@@ -1,5 +1,6 @@
 """Compiled, threaded passes over sparse rows, which need none of scipy's temporary copies."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ from descentcore.arrays import Array
 from descentcore.compiled import compiled
 from descentcore.compressed import is_worth_compiling
 from descentcore.hessian import Hessian
-from descentcore.primitives import Lines, add_row, by_rows, row_dot
+from descentcore.primitives import Lines, add_row, row_dot
 from descentcore.problem import Data
 from descentcore.threads import LEAST_SHARE, spans, summed
 
@@ -86,7 +87,7 @@ def _gathered(
     kernel: Callable[..., None], data: Data, shape: tuple[int, ...], *rest: Array
 ) -> Array:
     """The sums that kernel(X, start, stop, sums, *rest) gathers from all the rows."""
-    run, X = compiled(kernel), by_rows(data.X)
+    run, X = compiled(kernel), data.row_lines
 
     def share(span: tuple[int, int]) -> Array:
         sums = np.zeros(shape, X.data.dtype)
@@ -94,7 +95,7 @@ def _gathered(
         return sums
 
     # A thread has sums of its own, which must not outweigh its share of X.
-    return summed(share, spans(X.indptr, max(LEAST_SHARE, int(np.prod(shape)))))
+    return summed(share, spans(X.indptr, max(LEAST_SHARE, math.prod(shape))))
 
 
 def _survey_rows(X: Lines, start: int, stop: int, sums: Array, row_squares: Array) -> None:

@@ -31,6 +31,11 @@ def can_compile() -> bool:
     return HAS_SOLUTION and os.environ.get("DESCENTLAB_NUMBA") != "0" and _numba_works()
 
 
+def pays_to_compile(is_large: bool) -> bool:
+    """A small job is not worth loading the compiler, but may use it if it is there."""
+    return (is_large or "numba" in sys.modules) and can_compile()
+
+
 @cache
 def _numba_works() -> bool:
     if not find_spec("numba"):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from descentcore.arrays import Array, Matrix, with_values
-from descentcore.compiled import can_compile, compiled
+from descentcore.compiled import compiled, pays_to_compile
 from descentcore.primitives import Lines, by_rows
 from descentcore.threads import LEAST_SHARE, in_parallel, spans, summed
 
@@ -15,7 +15,7 @@ WORTH_COMPILING = 100_000  # stored entries; a smaller fit ends before the compi
 
 def is_worth_compiling(X: Matrix) -> bool:
     """Whether compiled passes over rows serve this sparse X."""
-    return X.nnz > WORTH_COMPILING and X.format == "csr" and can_compile()
+    return X.format == "csr" and pays_to_compile(X.nnz > WORTH_COMPILING)
 
 
 def tidy_rows(X: Matrix) -> Matrix:

@@ -23,7 +23,7 @@ from descentcore.checks import as_matrix, check_finite
 from descentcore.compressed import as_columns, product, sorted_rows
 from descentcore.losses import Loss, Softmax
 from descentcore.penalties import L2, Penalty, SparingBias
-from descentcore.primitives import Lines, by_columns
+from descentcore.primitives import Lines, by_columns, by_rows
 from descentcore.threads import DENSE_SHARE, in_parallel, one_blas_thread, slices, summed
 
 BLOCK = 1 << 18  # entries handled at once: X is never copied whole, and the copy stays in cache
@@ -218,8 +218,12 @@ class Data:
         return as_columns(self.X) if self.is_sparse else self.X
 
     @cached_property
+    def row_lines(self) -> Lines:
+        """X, as compiled loops take it."""
+        return by_rows(self.X)
+
+    @cached_property
     def column_lines(self) -> Lines:
-        """`by_column`, as compiled loops take it."""
         return by_columns(self.by_column)
 
     @cached_property

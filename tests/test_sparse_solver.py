@@ -1,4 +1,4 @@
-"""The L1 and group L1 side of `auto`, judged by optimality conditions and by scikit-learn."""
+"""`auto` for L1, group L1 and tall tables, judged by optimality conditions and by scikit-learn."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from hard_problems import optimality_residual as residual
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, sparse
-from sklearn.linear_model import LassoLars
+from sklearn.linear_model import LassoLars, Ridge
 
 from autoSolver.by_columns import ByColumns
 from autoSolver.by_matrix import FEW, ByGram, ByRows
@@ -18,7 +18,7 @@ from descentcore import threads
 from descentcore.compressed import as_columns
 from descentcore.losses import Curvature
 from descentcore.problem import Data
-from linearModels import leastSquaresL1, logRegL1
+from linearModels import leastSquaresL1, leastSquaresL2, logRegL1
 from softmaxClassifier import softmaxClassifierGL1, softmaxClassifierL1
 
 PARTITIONS = {
@@ -144,6 +144,24 @@ def test_every_gap_on_a_tall_path_bounds_the_true_error(stored, bias):
         best = objective(model, X, y, peer.coef_, peer.intercept_)[0]
         assert model.result.converged and f - best <= model.result.gap
         assert model.result.f == pytest.approx(f, abs=model.result.gap)
+
+
+@pytest.mark.parametrize("stored", [np.asarray, np.asfortranarray, sparse.csr_array])
+@given(st.integers(0, 10**6), st.sampled_from([3, 130]), st.booleans(), st.floats(-2, 6))
+def test_tall_ridge_is_certified_from_the_gram_matrix(stored, seed, levels, bias, power):
+    X, y = table(seed, levels=levels)
+    model = leastSquaresL2(10**power, bias=bias)
+    peer = Ridge(model.lammy, fit_intercept=bias, solver="svd").fit(X, y)
+    best = objective(model, X, y, peer.coef_, peer.intercept_)[0]
+    for fitted in model.fit(stored(X), y), model.path(stored(X), y, [1e7, model.lammy])[1]:
+        f, result = objective(fitted, X, y, fitted.w, fitted.b)[0], fitted.result
+        assert result.converged and f - best <= result.gap
+        assert result.f == pytest.approx(f, abs=result.gap)
+
+
+def test_tall_ridge_needs_no_scores(monkeypatch):
+    monkeypatch.delattr(Data, "scores")
+    assert leastSquaresL2().fit(*table(0, 20_000, 10)).result.converged
 
 
 @given(st.integers(0, 10**6), st.floats(1e-3, 0.9))
