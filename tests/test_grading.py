@@ -88,6 +88,7 @@ def test_no_mutant_that_breaks_its_docstring_keeps_its_marks(marks_only):
         ("r-l1-halving-loose-armijo", "size(v) > f", "size(v) >= f"),
         ("l1-lengthens-its-step", "return theta", "return trial"),
         ("gc-max-with-key", "len(g)", "len(np.unique(g))"),
+        ("cp-with-l1", "steps[j] * l1", "steps[1] * l1"),
     ],
 )
 def test_an_edit_that_seldom_goes_wrong_loses_its_marks(name, old, new, marks_only):

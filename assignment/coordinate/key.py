@@ -19,6 +19,7 @@ from .questions import GREEDY_CHOICE, LIPSCHITZ, LIPSCHITZ_RULE, PASS, SAMPLE, U
 
 SPREADS = 7  # standard deviations by which a share of draws may miss: once in a billion
 SLOWS = "an update slows as d grows"
+SINGLE = "X has one row and one column"
 
 
 def examples(rng: Generator, n: int, d: int) -> Named:
@@ -56,6 +57,7 @@ def lipschitz_cases(rng: Generator) -> Iterator[Case]:
         ("X has more columns than rows", {"X": signed(rng, 2, 3)}),
         ("X has a column of zeros", {"X": signed(rng, 2, 3) * [1, 0, 1] + 0.0}),
         ("λ is zero, and so is a column", {"lammy": 0.0}),
+        (SINGLE, {"X": signed(rng, 1, 1), "lammy": np.abs(signed(rng, 1))}),
     )
 
 
@@ -77,7 +79,8 @@ def pass_cases(rng: Generator) -> Iterator[Case]:
         ("w starts at one", {"w": np.ones(3)}),
     )
     wide = arguments(3, 5, [4, 2, 0, 0, 3, 1, 2, 4]) | {"lammy": np.abs(signed(rng, 5))}
-    for case in *cases, Case(wide, "X has more columns than rows"):
+    single = arguments(1, 1, [0, 0]) | {"lammy": np.abs(signed(rng, 1))}
+    for case in *cases, Case(wide, "X has more columns than rows"), Case(single, SINGLE):
         case.inputs["Xw"] = (case.inputs["X"] @ case.inputs["w"]).round(5) + 0.0
         yield case
     sizes = {"n": 400, "d": [8, 8000], "updates": 128}

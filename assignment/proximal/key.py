@@ -63,6 +63,7 @@ def objective_cases(rng: Generator) -> Iterator[Case]:
         ("", data(3, 3, 3)),
         ("", {"w": np.array([[1.5, 1.5, 0], [0, 0, 0], [-1.5, 0.5, 0.5]])}),
         ("W is all zeros", {"w": np.zeros((3, 3))}),
+        ("X has one column", data(3, 1, 2)),
     )
 
 
@@ -101,6 +102,7 @@ def threshold_cases(rng: Generator) -> Iterator[Case]:
         ("the threshold is zero", {"threshold": 0.0}),
         ("w is a matrix", {"w": signed(rng, 3, 4), "threshold": between(rng, 1.1, 1.4)}),
         ("w is a square matrix", {"w": (5 * signed(rng, 2, 2)).round(2)}),
+        ("w has one entry", {"w": (5 * signed(rng, 1)).round(2)}),
     )
 
 
@@ -124,6 +126,7 @@ def group_cases(rng: Generator) -> Iterator[Case]:
         ),
         ("the threshold is zero", {"w": w.ravel(), "threshold": 0.0}),
         ("the threshold is zero, and so is a group", {"w": w.ravel() * [1, 0, 1, 1, 0, 1] + 0.0}),
+        ("w has one entry", {"w": signed(rng, 1), "threshold": 0.3, "groups": [4]}),
     )
 
 

@@ -15,7 +15,7 @@ from descentlab.grading.keys import Case, Key, Mistake, between, ladder, signed
 from descentlab.grading.values import Named
 from stochasticGradient import adagrad_pass, sag_step_size, sgd_pass
 
-from ..coordinate.key import examples, harder_examples, penalties
+from ..coordinate.key import SINGLE, examples, harder_examples, penalties
 from . import probes
 from .questions import ADAGRAD_PASS, AVERAGE, SAG_PASS, SAG_STEP, SGD_PASS
 
@@ -41,6 +41,9 @@ def pass_cases(rng: Generator, *more: tuple[str, Named], **settings: Any) -> Ite
     wide = examples(rng, 2, 3) | {"lammy": np.abs(signed(rng, 3)), "order": [0, 1, 1, 0]}
     yield Case(first | wide, "X has more columns than rows")
     yield Case(first | wide | {k: v / 2 for k, v in settings.items() if isinstance(v, float)})
+    cut = {k: v[:1] for k, v in settings.items() if isinstance(v, np.ndarray)}
+    single = examples(rng, 1, 1) | {"lammy": np.abs(signed(rng, 1)), "order": [0, 0]}
+    yield Case(first | cut | single, SINGLE)
 
 
 def whole_lambda(right: Callable[..., None]) -> Mistake:
@@ -63,6 +66,7 @@ def average_cases(rng: Generator) -> Iterator[Case]:
         ("t is 1", {"t": 1}),
     )
     yield Case({"average": signed(rng, 4), "w": signed(rng, 4) * [1, 0, 1, 0] + 0.0, "t": 3})
+    yield Case({"average": signed(rng, 1), "w": -signed(rng, 1), "t": 4}, "w has one entry")
 
 
 def adagrad_cases(rng: Generator) -> Iterator[Case]:
