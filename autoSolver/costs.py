@@ -41,7 +41,8 @@ def matrix(data: Data, size: float, k: int = 1, stored: float | None = None) -> 
     if k > 1 or not data.is_sparse:  # softmax's is made from dense columns
         return gram(data.n, size)
     stored = min(data.size + data.n, size * data.n) if stored is None else stored
-    return data.size + stored * (COPY + stored / data.n / 2)
+    pairs = stored * (COPY + stored / data.n / 2)
+    return data.size + pairs + 2 * COPY * size**2  # the matrix is cleared, and then mirrored
 
 
 def factoring(size: float) -> float:

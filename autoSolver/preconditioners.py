@@ -88,10 +88,10 @@ def _by_head(hessian: FastHessian, count: int) -> Operator:
     """A matrix for the fullest columns, where raw units are, and a diagonal for the others.
 
     The loss's share is scaled down by the root of a row's entries: columns that share a few rows
-    leave many eigenvalues equal to λ, which the full diagonal would spread out.
+    leave many eigenvalues equal to λ, which the full diagonal would spread out. Wide data has more.
     """
     data, ridge = hessian.data, hessian.ridge
-    share = min(1, (data.n / (data.size + 1)) ** 0.5)
+    share = min(1, (data.n / (data.size + 1)) ** 0.5) * min(1, data.n / data.d)
     lighter = FastHessian(data, Curvature(share * hessian.curvature.diagonal), ridge)
     diagonal = lighter.diagonal()
     if hessian.k > 1:

@@ -27,7 +27,10 @@ def cost(problem: Problem) -> float:
     fits = n <= direct_limit(data) and (not data.is_sparse or n * data.d <= MOST_ENTRIES)
     if not (problem.lammy and data.d > WIDE * n and fits):
         return np.inf
-    return costs.in_passes(data, costs.gram(data.d, n) + costs.factoring(n), problem.k)
+    work = costs.gram(data.d, n) + costs.factoring(n)
+    if _rounding(data) > HARMLESS * problem.lammy:  # so QR may have to follow
+        work += costs.root(data.d, n)
+    return costs.in_passes(data, work, problem.k)
 
 
 def narrowed(problem: Problem, w: Array) -> tuple[Problem, Array, Operator]:
