@@ -23,6 +23,7 @@ from descentcore.problem import Problem
 MOST_REACH = 100  # the passes needed grow with a typical example's curvature over λ
 ROW_VISIT = 50  # reads: a row drawn at random is seldom in the cache
 FEWER_PASSES = 3  # than Newton's method needs products, where this method suits
+USUAL_PASSES = 10  # that it takes; if matrices cost less, Newton's method is surer
 SLOWEST_RATE = 0.87  # if passes leave more of the gap than this, Newton's method is faster,
 WINDOW = 8  # as judged over this many
 RELAXATION = 0.7  # of the reach: above a half, a step overshoots but still ascends
@@ -38,7 +39,7 @@ def suits_dual_ascent(problem: Problem) -> bool:
     product = costs.product(data, k)
     return (
         product + ROW_VISIT * data.n <= FEWER_PASSES * product
-        and costs.direct(data, problem.shape[0]) > FEWER_PASSES * product
+        and k * costs.direct(data, problem.shape[0]) > USUAL_PASSES * product
         and problem.loss.curvature * data.row_squares.mean() <= MOST_REACH * problem.lammy
     )
 

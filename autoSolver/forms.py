@@ -17,7 +17,7 @@ from descentcore.arrays import Array
 from descentcore.compiled import can_compile, pays_to_compile
 from descentcore.hessian import DIRECT_LIMIT
 from descentcore.losses import Curvature, Squares
-from descentcore.problem import Problem
+from descentcore.problem import Data, Problem
 
 USUAL_SWEEPS = 15.0  # what a step is expected to take, until one has been counted
 HARDER = 1.5  # each step takes about this many times the last one's sweeps
@@ -69,7 +69,10 @@ class Forms:
             inner = self.cache.pose(groups, v, g)
             inner.minimise(goal)
             self.work += prices.sweep + inner.work
-            return Solved(inner.v, (inner.v - v) @ self.cache.A, inner.miss())
+            move, w = inner.v - v, np.zeros(self.data.d + self.data.bias)
+            w[groups.entries] = v + move
+            self.data.remember(Data.scores, w, (v + move) @ self.cache.A)  # spares reading all X
+            return Solved(inner.v, move @ self.cache.A, inner.miss())
 
         if by_root or len(v) <= FEW or prices.direct <= self.sweeps * prices.sweep:
             selection, H = self._written_out(groups, curvature, by_root)

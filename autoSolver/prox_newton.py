@@ -24,7 +24,7 @@ NEAR = 0.9  # a gradient under this share of λ is unlikely to reach λ in one s
 FIRST_SPARSE_SET = 3000  # sparse columns cost only their non-zeros, so many may enter at once
 ROUGH_CUT = 0.1  # a step gains one digit while the working set and the model are still changing
 LAST_GAIN = 1e-5  # over a step that gains this share of F, the model is good to six digits
-LAST_EXACT_GAIN = 5e-3  # for least squares only the working set can be wrong, and seldom is by then
+LAST_EXACT_GAIN = 5e-3  # with least squares' own H at hand, digits are cheap enough to bet on
 TIE = 1e-12  # at λ_max, rounding alone may put a gradient this far past λ
 STRICTER = 100  # if a gap that we aimed for is not enough, the next aim is this much smaller
 
@@ -56,7 +56,8 @@ def prox_newton_steps(
             aim = max(aim / STRICTER, EPS)
         gradient = data.recall(Data.gradient, at.slopes).ravel()
         working = _working_set(problem, groups, at, gradient)
-        last = _move(problem, last, working, gradient, _goal(problem, at, aim), forms)
+        goal = _goal(problem, at, aim, is_cached=forms.cache is not None)
+        last = _move(problem, last, working, gradient, goal, forms)
         if progress.stalled(at, last.to, last.gain * at.f):
             if not forms.turn_careful():
                 return
@@ -97,9 +98,9 @@ def _working_set(problem: Problem, groups: Groups, at: Point, gradient: Array) -
     return groups.take(chosen)
 
 
-def _goal(problem: Problem, at: Point, aim: float) -> Goal:
+def _goal(problem: Problem, at: Point, aim: float, is_cached: bool) -> Goal:
     """The digits for a relative gap of `aim`, unless its gain shows that a step is not the last."""
-    gain = LAST_EXACT_GAIN if isinstance(problem.loss, Squares) else LAST_GAIN
+    gain = LAST_EXACT_GAIN if is_cached else LAST_GAIN
     return Goal(ROUGH_CUT, aim * at.f / (problem.penalty.value(at.w) + TINY), gain * at.f)
 
 

@@ -131,8 +131,11 @@ class Data:
         """
         last = self._products.get(method)
         if last is None or not np.array_equal(last[0], v):
-            last = self._products[method] = v.copy(order="K"), method(self, v)
-        return last[1]
+            self.remember(method, v, method(self, v))
+        return self._products[method][1]
+
+    def remember(self, method: Callable[["Data", Array], Array], v: Array, result: Array) -> None:
+        self._products[method] = v.copy(order="K"), result
 
     def rows(self, index: Array) -> Matrix:
         """Some rows, with the column of ones written out."""
