@@ -28,7 +28,8 @@ def cost(problem: Problem) -> float:
     if not (problem.lammy and data.d > WIDE * n and fits):
         return np.inf
     work = costs.gram(data.d, n) + costs.factoring(n)
-    if _rounding(data) > HARMLESS * problem.lammy:  # so QR may have to follow
+    if data.is_sparse and _rounding(data) > HARMLESS * problem.lammy:
+        # QR may have to follow, and unlike everything else it gains nothing from the zeros.
         work += costs.root(data.d, n)
     return costs.in_passes(data, work, problem.k)
 
