@@ -11,6 +11,7 @@ from autoSolver.newton import newton_steps
 from autoSolver.repair import repaired_dual
 from autoSolver.starts import head_start, l1_steps, suits_head_start
 from autoSolver.tall_squares import gram_pays, gram_steps
+from autoSolver.wide_ridge import suits_wide_ridge, wide_ridge_steps
 from descentcore.arrays import Array
 from descentcore.driver import Step
 from descentcore.losses import Logistic
@@ -47,6 +48,8 @@ def _centred_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iter
     method, passes = partial(newton_steps, rng=rng), 0.0
     if suits_dual_ascent(problem):
         w, passes = yield from dual_ascent_steps(problem, w, rng)
+    elif suits_wide_ridge(problem):
+        w, passes = yield from wide_ridge_steps(problem, w)
     elif suits_head_start(problem, w):
         w, passes = head_start(problem, w, method)
     yield from method(problem, w, passes)

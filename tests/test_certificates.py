@@ -302,3 +302,15 @@ def test_large_sparse_problems(model):
     if "L2" in repr(model):
         rival = objective(model, X, y, *by_scikit_learn(model, stored, y))[0]
         assert model.result.f - model.result.gap <= rival * (1 + 1e-12)
+
+
+@given(st.integers(0, 10**6), st.booleans(), st.floats(-6, -1))
+def test_ridge_on_wide_counts_takes_few_passes_however_small_lammy_is(seed, bias, power):
+    rng, lammy = np.random.default_rng(seed), 10**power
+    X, y = rng.poisson(30 / np.arange(1, 2001), (150, 2000)).astype(float), rng.normal(5, 1, 150)
+    model = leastSquaresL2(lammy, bias=bias).fit(sparse.csr_array(X), y)
+    A, b = X - bias * X.mean(axis=0), y - bias * y.mean()
+    least = lammy * b @ np.linalg.solve(A @ A.T + lammy * np.eye(150), b) / 2
+    f = objective(model, X, y, model.w, model.b)[0]
+    assert model.result.converged and f - least <= model.result.gap + 1e-9 * least
+    assert model.result.passes < 100
