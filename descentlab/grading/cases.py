@@ -27,6 +27,9 @@ from descentlab.places import DATA
 
 FORMAT = 2
 STORED = "expected.json"
+MOST_WATCHED = (
+    10  # cases with a tolerance, which are slow, are run to see what the solution changes
+)
 
 
 def draw(reference: Reference, seed: int, holes: Iterable[Hole] | None = None) -> Named:
@@ -93,7 +96,9 @@ class _Recorder:
         cases = [self._case(case) for case in given]
         # What the solution changes in any case is an output, and the rest must be left alone.
         plain = [case for case in cases if not case["keeps"]]
-        changed = {n for case in plain for n in self._reply(self.solution, case)["changed"]}
+        exact = [case for case in plain if not case["tolerance"]]
+        watched = exact + [case for case in plain if case["tolerance"]][:MOST_WATCHED]
+        changed = {n for case in watched for n in self._reply(self.solution, case)["changed"]}
         for case, source in zip(cases, given, strict=True):
             case["run"]["in_place"] = [name for name in source.inputs if name in changed]
             case["right"] = self._right(case, source)
@@ -101,7 +106,7 @@ class _Recorder:
         return {
             "cases": cases,
             "mistakes": [mistake for mistake in mistakes if mistake],
-            "uses": self._uses([case for case in plain if not case["tolerance"]]),
+            "uses": self._uses(exact),
         }
 
     def _case(self, case: Case) -> Named:
