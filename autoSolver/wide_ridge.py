@@ -17,7 +17,7 @@ from descentcore.problem import Problem
 
 WIDE = 1.5  # columns in use for each row, from which XXᵀ is usually the better conditioned
 PROGRESS = 4  # a step is worth its product once the gap has fallen by this factor,
-PATIENCE = 60  # and Newton's method takes over if so many products bring none
+PATIENCE = 60.0  # and Newton's method takes over if so many products bring none
 
 
 def suits_wide_ridge(problem: Problem) -> bool:
