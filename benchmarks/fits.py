@@ -13,6 +13,7 @@ from functools import partial
 
 import numpy as np
 from sklearn import linear_model as sk
+from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 from timing import ROOT, best_of, print_table
@@ -155,17 +156,21 @@ def growth() -> None:
 
 
 def grid() -> None:
-    """Whether our threads get in the way of joblib's workers."""
+    """Whether our threads get in the way of joblib's workers, beside what joblib itself takes."""
 
-    def seconds(task, jobs: int, threads: int | None = None) -> str:
-        lammies = {"lammy": task.model.lammy * np.array([1, 3, 10, 30])}
-        search = GridSearchCV(task.model, lammies, cv=3, n_jobs=jobs, refit=False)
+    def seconds(model, choices, jobs: int, threads: int | None = None) -> str:
+        search = GridSearchCV(model, choices, cv=3, n_jobs=jobs, refit=False)
         with threadpool_limits(threads):
-            return f"{best_of(partial(search.fit, task.X, task.y)):.2f}"
+            return f"{best_of(partial(search.fit, X, y), 5):.2f}"
 
-    tasks = ((name, NO_BIAS[name].pose()) for name in ("dense-l2", "zipf-l2", "zipf-l1"))
-    rows = ([name, seconds(t, 1, 1), seconds(t, 1), seconds(t, -1)] for name, t in tasks)
-    print_table(["12 fits in GridSearchCV (s)", "One thread", "n_jobs=1", "n_jobs=-1"], rows)
+    rows = []
+    for name in ("dense-l2", "zipf-l2", "zipf-l1", "mnist-l2"):
+        model, X, y, _ = NO_BIAS[name].pose()
+        ours = partial(seconds, model, {"lammy": model.lammy * np.array([1, 3, 10, 30])})
+        empty = seconds(DummyClassifier(), {"random_state": range(4)}, -1)
+        rows.append([name, ours(1, 1), ours(1), ours(-1), empty])
+    header = ["One thread", "n_jobs=1", "n_jobs=-1", "n_jobs=-1, fitting nothing"]
+    print_table(["12 fits in GridSearchCV (s)", *header], rows)
 
 
 if __name__ == "__main__":

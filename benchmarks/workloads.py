@@ -109,6 +109,11 @@ def rare_levels(seed: int = 0) -> tuple[Any, Any]:
     return sparse.hstack([raw, hot], "csr"), y
 
 
+def few_reviews() -> tuple[Any, Any]:
+    X, y = real.reviews(tfidf=False)
+    return X[::8], y[::8]
+
+
 class Task(NamedTuple):
     model: Any
     X: Any
@@ -175,6 +180,7 @@ OTHERS = {
     "spambase-l1": Workload(lm.logRegL1, partial(real.bundled, "spambase", np.log1p), share=0.01),
     "sentences-l1": Workload(lm.logRegL1, real.sentences),
     "sentences-tiny-l2": Workload(lm.logRegL2, partial(real.sentences, tfidf=False), 1e-4),
+    "few-reviews-ridge": Workload(lm.leastSquaresL2, few_reviews, 0.01),
     "zipf-tiny-l1": Workload(lm.logRegL1, text, share=1e-4),
     "wide-tiny-lasso": Workload(lm.leastSquaresL1, regression, share=1e-4),
     "tall-lasso": Workload(lm.leastSquaresL1, partial(regression, 50_000, 200), share=0.01),
