@@ -11,10 +11,10 @@ from autoSolver.by_matrix import FEW, ByGram, ByRoot, written_out
 from autoSolver.by_products import ByProducts
 from autoSolver.gram_cache import GramCache
 from autoSolver.groups import Groups
-from autoSolver.kernels import FastHessian
+from autoSolver.kernels import is_compiled
 from autoSolver.subproblem import Goal, Selection
 from descentcore.arrays import Array
-from descentcore.compiled import can_compile, pays_to_compile
+from descentcore.compiled import can_compile
 from descentcore.hessian import DIRECT_LIMIT
 from descentcore.losses import Curvature, Squares
 from descentcore.problem import Data, Problem
@@ -75,7 +75,8 @@ class Forms:
             return Solved(inner.v, move @ self.cache.A, inner.miss())
 
         if by_root or len(v) <= FEW or prices.direct <= self.sweeps * prices.sweep:
-            selection, H = self._written_out(groups, curvature, by_root)
+            selection = self._selection(groups, by_root)
+            H = written_out(selection, curvature, by_root)
             inner = ByRoot(groups, v, g, H, self.k) if by_root else ByGram(groups, v, g, H)
             inner.minimise(Goal(goal.cut / KEENER, goal.miss, goal.small_gain * KEENER))
             self.work += (prices.root if by_root else prices.matrix) + inner.work
@@ -91,15 +92,10 @@ class Forms:
         self.sweeps = HARDER * iterating.work / prices.sweep
         return Solved(iterating.v, iterating.change(), iterating.miss())
 
-    def _written_out(
-        self, groups: Groups, curvature: Curvature, root: bool
-    ) -> tuple[Selection, Array]:
-        data, entries = self.data, groups.entries
-        by_rows = data.is_sparse and data.X.format == "csr" and self.k == 1 and not root
-        if by_rows and pays_to_compile(len(entries) > FEW):  # picking columns takes many calls
-            return Selection(data, entries), FastHessian(data, curvature).matrix_by_rows(entries)
-        selection = Selection.of(data, entries, self.k)
-        return selection, written_out(selection, curvature, root)
+    def _selection(self, groups: Groups, root: bool) -> Selection:
+        if self.k == 1 and not root and is_compiled(self.data):
+            return Selection(self.data, groups.entries)  # the kernel picks the columns as it reads
+        return Selection.of(self.data, groups.entries, self.k)
 
     def _prices(self, groups: Groups) -> Prices:
         data, size = self.data, len(groups.entries)

@@ -50,11 +50,6 @@ class FastHessian(Hessian):
         entries = np.arange(self.size) if entries is None else entries
         if self.k > 1 or not is_compiled(data):
             return super().matrix(entries)
-        return self.matrix_by_rows(entries)
-
-    def matrix_by_rows(self, entries: Array) -> Array:
-        """`matrix` for CSR data and one score per example, by the kernel, whatever the size."""
-        data = self.data
         size, places = len(entries), np.full(data.d + 1, -1, np.int32)
         places[entries] = np.arange(size)
         half = _gathered(_gram_rows, data, (size, size), self.curvature.diagonal, places)
