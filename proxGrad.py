@@ -61,7 +61,7 @@ def proxGradL1(
     funObj        funObj(w, *args) returns the smooth part only: f(w), and ∇f(w) shaped like w
     w             where to start: a vector or a matrix, left unchanged
     lammy         λ, one number. The threshold is α·λ, where the notes have α alone.
-    maxEvals      stop after this many calls of funObj (a small overrun loses no marks)
+    maxEvals      stop after this many calls of funObj (three times as many loses the marks)
     tol, verbose  optional: when to stop sooner, and whether to print
 
     The F that you return includes the penalty. No fixed α suits every f, so search for it: with a

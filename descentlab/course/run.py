@@ -152,7 +152,9 @@ def explain(question: Question, error: BaseException, reference: Reference) -> s
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if Path(frame.filename).name in reference.assignment.files]
     where = f" at {Path(theirs[-1].filename).name}, line {theirs[-1].lineno}" if theirs else ""
-    return f"{number}: your code led to {type(error).__name__}{where}: {str(error).rstrip('.')}."
+    is_silent = str(error) in ("", "None")  # as exit() is
+    said = "" if is_silent else f": {str(error).rstrip('.')}"
+    return f"{number}: your code led to {type(error).__name__}{where}{said}."
 
 
 def record(reference: Reference) -> dict[str, Any]:
