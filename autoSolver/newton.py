@@ -78,7 +78,7 @@ def _move(problem: Problem, last: Move, g: Array, direction: Direction) -> Move:
     """Search along the direction, and compare what F did with what the model said."""
     at, step, change, dual = last.to, -direction.x, None, None
     if step.ndim == 2:  # softmax's optimum has rows that sum to zero
-        step -= step.mean(axis=1, keepdims=True)
+        step -= step.sum(axis=1, keepdims=True) / problem.k
     if direction.curvature is not None:
         change = problem.data.scores(step)
         dual = at.slopes + direction.curvature.times(change)

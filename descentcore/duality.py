@@ -17,6 +17,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from descentcore.algebra import damped_solver
 from descentcore.arrays import EPS, Array, length, per_row
 from descentcore.hessian import DIRECT_LIMIT, Hessian
 from descentcore.losses import Squares
@@ -181,7 +182,7 @@ def _balanced(problem: Problem, theta: Array) -> Array:
         return theta - curvature.diagonal * (theta.sum() / (curvature.diagonal.sum() or 1.0))
     H = -curvature.P.T @ curvature.P
     np.fill_diagonal(H, curvature.diagonal.sum(axis=0))
-    shift = np.linalg.lstsq(np.nan_to_num(H), theta.sum(axis=0), rcond=SUMMING)[0]
+    shift = damped_solver(H)(theta.sum(axis=0))
     return theta - curvature.times(np.broadcast_to(shift, theta.shape))
 
 
