@@ -20,6 +20,7 @@ from .questions import GREEDY_CHOICE, LIPSCHITZ, LIPSCHITZ_RULE, PASS, SAMPLE, U
 SPREADS = 7  # standard deviations by which a share of draws may miss: once in a billion
 SLOWS = "an update slows as d grows"
 SINGLE = "X has one row and one column"
+REPEATS = "X repeats a row and a column"
 
 
 def examples(rng: Generator, n: int, d: int) -> Named:
@@ -28,9 +29,18 @@ def examples(rng: Generator, n: int, d: int) -> Named:
     return {"X": X, "y": (-1.0) ** (np.arange(n) + rng.integers(2)), "w": w}
 
 
+def with_repeats(X: Array) -> Array:
+    """Its third row and column are copies of its first."""
+    X = X.copy()
+    X[2] = X[0]
+    X[:, 2] = X[:, 0]
+    return X
+
+
 def harder_examples(rng: Generator, X: Array, y: Array) -> Iterator[tuple[str, Named]]:
     """The last rungs of a pass's ladder."""
     yield "the loss is squares", {"loss": Squares(), "y": y * between(rng, 0.3, 1.7, len(y))}
+    yield REPEATS, {"X": with_repeats(X)}
     gaps = X * (1 - np.eye(*X.shape)) + 0.0
     yield "X holds zeros", {"X": gaps}
     lammy = between(rng, 0.6, 1.9, X.shape[1]) * (np.arange(X.shape[1]) != 1)
@@ -58,6 +68,7 @@ def lipschitz_cases(rng: Generator) -> Iterator[Case]:
         ("X has a column of zeros", {"X": signed(rng, 2, 3) * [1, 0, 1] + 0.0}),
         ("λ is zero, and so is a column", {"lammy": 0.0}),
         (SINGLE, {"X": signed(rng, 1, 1), "lammy": np.abs(signed(rng, 1))}),
+        (REPEATS, {"X": with_repeats(signed(rng, 4, 3)), "lammy": 1.5}),
     )
 
 

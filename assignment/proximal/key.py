@@ -15,6 +15,7 @@ from descentlab.grading.keys import Case, Key, Mistake, between, ladder, signed
 from descentlab.grading.values import Named
 from proxGrad import proxGradGL1, softThreshold
 
+from ..coordinate.key import REPEATS, with_repeats
 from . import probes
 from .questions import GROUP_SOLVER, GROUP_THRESHOLD, GROUPS, L1_SOLVER, L2_OBJECTIVE, THRESHOLD
 
@@ -64,6 +65,7 @@ def objective_cases(rng: Generator) -> Iterator[Case]:
         ("", {"w": np.array([[1.5, 1.5, 0], [0, 0, 0], [-1.5, 0.5, 0.5]])}),
         ("W is all zeros", {"w": np.zeros((3, 3))}),
         ("X has one column", data(3, 1, 2)),
+        (REPEATS, data(4, 3, 2) | {"X": with_repeats(signed(rng, 4, 3))}),
     )
 
 

@@ -15,7 +15,7 @@ from descentlab.grading.keys import Case, Key, Mistake, between, ladder, signed
 from descentlab.grading.values import Named
 from stochasticGradient import adagrad_pass, sag_step_size, sgd_pass
 
-from ..coordinate.key import SINGLE, examples, harder_examples, penalties
+from ..coordinate.key import REPEATS, SINGLE, examples, harder_examples, penalties, with_repeats
 from . import probes
 from .questions import ADAGRAD_PASS, AVERAGE, SAG_PASS, SAG_STEP, SGD_PASS
 
@@ -145,6 +145,7 @@ def step_cases(rng: Generator) -> Iterator[Case]:
         ("", {"X": -np.abs(signed(rng, 2, 5)) * [[10], [1]]}),
         ("", {"X": np.array([[3.0, 0, 0], [2, -2, 1.5], [0, 1, 0], [1.8, 1.9, 1.85]])}),
         ("", {"X": (signed(rng, 5, 1) / 10).round(3)}),
+        (REPEATS, {"X": with_repeats(signed(rng, 4, 3))}),
     )
 
 
