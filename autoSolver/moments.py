@@ -37,7 +37,8 @@ def moments(data: Data, y: Array) -> Moments:
         usual = np.sort(sample, axis=0)[len(sample) // 2]
         # Dummy columns, standardised or not, are sparse once their usual value is taken off.
         is_sparse = d > FEW and np.mean(sample != usual) < UNUSUAL and can_compile()
-        usual *= is_sparse or is_far.any()
+        if not (is_sparse or is_far.any()):
+            usual[:] = 0  # which spares a copy of X
     add = compiled(_add_unusual) if is_sparse else _add_blocks
 
     def of_share(rows: slice) -> Array:

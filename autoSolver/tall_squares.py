@@ -27,9 +27,8 @@ SUMS = 4  # an entry of the gradient adds up this many sums over the rows, each 
 def suits_gram(problem: Problem, passes: float) -> bool:
     """Whether this is ridge or a lasso whose XᵀX costs less than so many passes."""
     data, is_lasso = problem.data, type(problem.weight_penalty) is L1
-    if not (
-        isinstance(problem.loss, Squares) and problem.lammy and (is_lasso or problem.is_smooth)
-    ):
+    has_penalty = problem.lammy > 0 and (is_lasso or problem.is_smooth)
+    if not (has_penalty and isinstance(problem.loss, Squares)):
         return False
     cost = costs.matrix(data, data.d) if is_lasso else costs.direct(data, data.d)
     is_cheap = costs.in_passes(data, cost) <= passes
@@ -91,10 +90,8 @@ class Quadratic:
         slope = (G * V).sum(axis=1)
         loss = self.at_zero + (V @ self.c + slope) / 2
         if self.lasso is None:
-            penalty, worst = (
-                lammies / 2 * (V * V).sum(axis=1),
-                np.abs(G + lammies[:, None] * V) + noise,
-            )
+            penalty = lammies / 2 * (V * V).sum(axis=1)
+            worst = np.abs(G + lammies[:, None] * V) + noise
             gaps = (worst * worst).sum(axis=1) / (2 * lammies)
         else:
             penalty = lammies * np.abs(V).sum(axis=1)

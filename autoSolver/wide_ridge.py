@@ -30,7 +30,7 @@ def wide_ridge_steps(problem: Problem, w: Array) -> Generator[Step, None, tuple[
     """Returns its last w and the passes spent once progress is slow."""
     data, y, lammy = problem.data, problem.y, problem.lammy
     # Common columns only add a few large eigenvalues; the rare ones set each row's scale.
-    weights = 1 / (squared(data.X) @ (data.counts < data.n**0.5) + lammy)
+    scales = 1 / (squared(data.X) @ (data.counts < data.n**0.5) + lammy)
 
     def centred(u: Array) -> Array:
         return u - u.mean() if data.bias else u
@@ -43,7 +43,7 @@ def wide_ridge_steps(problem: Problem, w: Array) -> Generator[Step, None, tuple[
 
     def precondition(r: Array) -> Array:
         """With a bias, α must sum to zero."""
-        return weights * (r - data.bias * dot(weights, r) / weights.sum())
+        return scales * (r - dot(scales, r) / scales.sum() if data.bias else r)
 
     passes, due, best = 1.0, PATIENCE, dot(centred(y), centred(y)) / 2
     for found in conjugate_steps(times, centred(y), precondition):
