@@ -17,7 +17,7 @@ from descentcore.arrays import EPS, Array
 from descentcore.compiled import compiled
 from descentcore.driver import Step
 from descentcore.losses import Squares
-from descentcore.primitives import Lines, add_row, by_rows, prefetch, row_dot
+from descentcore.primitives import Lines, add_row, prefetch, row_dot
 from descentcore.problem import Problem
 
 MOST_REACH = 100  # the passes needed grow with a typical example's curvature over λ
@@ -49,7 +49,7 @@ def dual_ascent_steps(
 ) -> Generator[Step, None, tuple[Array, float]]:
     """Returns its last w and the passes spent once progress is slow."""
     data, y, lammy = problem.data, problem.y, problem.lammy
-    X, theta = by_rows(data.single.X), np.zeros((data.n, *start.shape[1:]))
+    X, theta = data.single.row_lines, np.zeros((data.n, *start.shape[1:]))
     w = np.zeros((data.d + 1, *start.shape[1:]))
     w[-1] = start[-1] * data.bias
     least_bend = 1 / problem.loss.curvature

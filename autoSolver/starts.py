@@ -44,8 +44,7 @@ def lowering_lammy(
     """Approach a tiny λ through larger ones, so that far too many weights never become non-zero."""
     top, passes = max(FIRST_SHARE * problem.lammy_max(), problem.lammy), 0.0
     stages = min(MOST_STAGES, round(math.log(top, LOWERING) - math.log(problem.lammy, LOWERING)))
-    for stage in range(stages):
-        lammy = top ** (1 - stage / stages) * problem.lammy ** (stage / stages)
+    for lammy in np.geomspace(top, problem.lammy, stages + 1)[:-1]:
         steps = prox_newton_steps(problem.with_lammy(lammy), w, passes, forms)
         for step in islice(steps, MOST_STEPS):
             w, passes = step.w, step.passes

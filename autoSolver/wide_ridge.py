@@ -45,8 +45,9 @@ def wide_ridge_steps(problem: Problem, w: Array) -> Generator[Step, None, tuple[
         """With a bias, α must sum to zero."""
         return scales * (r - dot(scales, r) / scales.sum() if data.bias else r)
 
-    passes, due, best = 1.0, PATIENCE, dot(centred(y), centred(y)) / 2
-    for found in conjugate_steps(times, centred(y), precondition):
+    target = centred(y)
+    passes, due, best = 1.0, PATIENCE, dot(target, target) / 2
+    for found in conjugate_steps(times, target, precondition):
         passes, gap = passes + 1, dot(found.residual, found.residual) / 2
         if gap < best / PROGRESS:
             w, passes = weights_of(found.x), passes + 0.5

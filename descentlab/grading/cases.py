@@ -27,9 +27,7 @@ from descentlab.places import DATA
 
 FORMAT = 2
 STORED = "expected.json"
-MOST_WATCHED = (
-    10  # cases with a tolerance, which are slow, are run to see what the solution changes
-)
+MOST_WATCHED = 10  # slow cases, those with a tolerance, are run to see what the solution changes
 
 
 def draw(reference: Reference, seed: int, holes: Iterable[Hole] | None = None) -> Named:

@@ -24,7 +24,7 @@ HINTS = {
 }
 PLAIN = ("NameError", "SyntaxError", "ImportError", "Lacking")  # an edit would only dodge these
 NOT_IN_PLACE = "not-in-place"  # the one mistake that any hole with no result can have
-ENOUGH_REPLIES = 4  # or one case in so many: fewer cannot show that an input is ignored
+ENOUGH_REPLIES, ENOUGH_SHARE = 4, 0.25  # of the cases: fewer cannot show that an input is ignored
 MOST_IGNORED = 2  # a result that ignores more inputs has some other fault, if one is known
 MOST_KINDS = 2  # of edit that may mend a line, for the first to be named
 MOST_LINES = 2  # that are named, where the cases cannot tell which is at fault
@@ -126,7 +126,7 @@ def _ignored(attempt: Attempt) -> list[str]:
     """The inputs that change the right outputs, and never the student's."""
     plain = [pair for pair in attempt.pairs if not pair[0]["keeps"] and not pair[0]["tolerance"]]
     before = {id(case): reply["outputs"] for case, reply in plain if "outputs" in reply}
-    is_seen_enough = len(before) >= ENOUGH_REPLIES or len(before) > len(plain) / ENOUGH_REPLIES
+    is_seen_enough = len(before) >= ENOUGH_REPLIES or len(before) > ENOUGH_SHARE * len(plain)
     if not (is_seen_enough and "outputs" in attempt.failures[0][1]):
         return []
 
