@@ -1,7 +1,6 @@
 """The fast methods behind solver="auto", chosen by the problem's shape and by their progress."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from descentcore.penalties import L2
 from descentcore.problem import Problem
 
 
-def auto_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
+def auto_steps(problem: Problem, w: Array) -> Iterator[Step]:
     """Iterates on centred data, and reports in the problem's own coordinates."""
     w, spent = w if w.any() else problem.best_constant(), 0.0
     yield Step(w, None, spent)
@@ -33,32 +32,32 @@ def auto_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator
     def reported(step: Step) -> Step:
         return step._replace(w=data.shift_bias(step.w, -1), passes=spent + step.passes)
 
-    for step in _centred_steps(centred, data.shift_bias(w, +1), rng):
+    for step in _centred_steps(centred, data.shift_bias(w, +1)):
         yield reported(step)
     yield reported(step._replace(guess=0.0, dual=repaired_dual(centred, step)))
 
 
-def _centred_steps(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
+def _centred_steps(problem: Problem, w: Array) -> Iterator[Step]:
     if not problem.is_smooth:
         yield from l1_steps(problem, w)
         return
     if problem.k == 2:
-        yield from _two_class_steps(problem, w, rng)
+        yield from _two_class_steps(problem, w)
         return
-    method, passes = partial(newton_steps, rng=rng), 0.0
+    passes = 0.0
     if suits_dual_ascent(problem):
-        w, passes = yield from dual_ascent_steps(problem, w, rng)
+        w, passes = yield from dual_ascent_steps(problem, w)
     elif suits_wide_ridge(problem):
         w, passes = yield from wide_ridge_steps(problem, w)
     elif suits_head_start(problem, w):
-        w, passes = head_start(problem, w, method)
-    yield from method(problem, w, passes)
+        w, passes = head_start(problem, w, newton_steps)
+    yield from newton_steps(problem, w, passes)
 
 
-def _two_class_steps(problem: Problem, W: Array, rng: np.random.Generator) -> Iterator[Step]:
+def _two_class_steps(problem: Problem, W: Array) -> Iterator[Step]:
     """Smooth softmax on two classes is logistic regression for w = W₁ - W₀, with half the λ."""
     logistic = Problem(problem.data, 2.0 * problem.y - 1, Logistic(), L2(problem.lammy / 2))
     signs = np.array([-1.0, 1.0])
-    for step in _centred_steps(logistic, W @ signs, rng):
+    for step in _centred_steps(logistic, W @ signs):
         dual = None if step.dual is None else np.outer(signs, step.dual).T
         yield step._replace(w=np.outer(step.w, signs / 2), dual=dual)

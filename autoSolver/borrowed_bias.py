@@ -10,8 +10,8 @@ import numpy as np
 from autoSolver.column_hessian import ColumnHessian, Swept
 from autoSolver.groups import Groups
 from descentcore.arrays import EPS, Array
+from descentcore.data import Data
 from descentcore.losses import Curvature
-from descentcore.problem import Data
 
 LEAST_SPREAD = 1e-3  # or a constant column's share of the joint step would drown the others' digits
 KEPT_GAIN = 0.5  # of the most so far; a smaller setback is soon made up

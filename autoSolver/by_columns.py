@@ -19,8 +19,8 @@ from autoSolver.groups import Groups
 from autoSolver.subproblem import HALVINGS, Goal
 from descentcore.algebra import damped_solver
 from descentcore.arrays import TINY, Array
+from descentcore.data import Data
 from descentcore.losses import Curvature
-from descentcore.problem import Data
 
 MOST_SWEEPS = 256  # the next outer step carries on from there
 VISIT = 10  # entries that could be read in the time that one weight's step takes

@@ -227,11 +227,12 @@ def _stopping_at_zero(solve: Operator, groups: Groups, v: Array, step: Array) ->
 
 def written_out(selection: Selection, curvature: Curvature, root: bool) -> Array:
     """The Hessian of the selected entries, or an R for which RᵀR is that."""
-    hessian, entries = FastHessian(selection.data, curvature), np.sort(selection.entries)
+    hessian, entries = FastHessian(selection.data, curvature), selection.entries.copy()
+    entries.sort()
     if not root and len(entries) > MOST_COLUMNS * hessian.size:
         entries = np.arange(hessian.size)  # the whole has a quicker formula
     matrix = hessian.root(entries) if root else hessian.matrix(entries)
-    if np.array_equal(entries, selection.entries):
+    if entries.tobytes() == selection.entries.tobytes():
         return matrix
     place = entries.searchsorted(selection.entries)
     return matrix[:, place] if root else matrix.take(place, axis=0).take(place, axis=1)

@@ -9,9 +9,9 @@ from autoSolver.groups import Groups
 from autoSolver.subproblem import Selection, Subproblem
 from descentcore.algebra import conjugate_gradient
 from descentcore.arrays import TINY, Array, length
+from descentcore.data import Data
 from descentcore.hessian import Hessian
 from descentcore.losses import Curvature
-from descentcore.problem import Data
 
 EXPLORING_STEPS = 20
 POLISHING_STEPS = 100

@@ -17,9 +17,9 @@ from autoSolver.groups import Groups, shrink
 from autoSolver.subproblem import FLAT
 from descentcore.arrays import Array
 from descentcore.compiled import borrowing, compiled
+from descentcore.data import Data
 from descentcore.losses import Curvature
 from descentcore.primitives import prefetch_range
-from descentcore.problem import Data
 from descentcore.threads import in_parallel, spans
 
 ROWS_AT_ONCE = 512  # of a dense X, to be transposed while they are in the cache

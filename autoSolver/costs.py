@@ -6,7 +6,7 @@ only decide between methods that all reach the same answer.
 
 from typing import Any
 
-from descentcore.problem import Data
+from descentcore.data import Data
 
 DENSE_READ = 1 / 3  # vector instructions
 MULTIPLY_ADD = 1 / 30  # inside a matrix product; a sparse one takes a whole read

@@ -46,10 +46,10 @@ class Directions:
 
     precondition: Operator
 
-    def __init__(self, hessian: FastHessian, is_constant: bool, rng: np.random.Generator) -> None:
-        self.is_constant, self.rng = is_constant, rng
+    def __init__(self, hessian: FastHessian, is_constant: bool) -> None:
+        self.is_constant = is_constant
         self.lifetime = 1 if is_constant else LIFETIME
-        rungs = ladder(hessian, is_constant, rng)
+        rungs = ladder(hessian, is_constant)
         # What the first one may cost: the cheapest matrix is worth the work of a whole fit.
         cheapest = min((rung.cost for rung in rungs[1:] if rung.is_first), default=0.0)
         self.budget = max(HEALTHY / self.lifetime, min(cheapest, HEALTHY))
@@ -142,4 +142,4 @@ class Directions:
         factor = max(OVERSAMPLING, ROWS_PER_FEATURE * hessian.shape[0] / hessian.data.n)
         chance = np.minimum(1, factor * hessian.importance())
         share = float(chance.mean())
-        return (hessian.sample(chance, self.rng), share) if share < WORTH_THINNING else (hessian, 1)
+        return (hessian.sample(chance), share) if share < WORTH_THINNING else (hessian, 1)

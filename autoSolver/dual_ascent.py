@@ -44,9 +44,7 @@ def suits_dual_ascent(problem: Problem) -> bool:
     )
 
 
-def dual_ascent_steps(
-    problem: Problem, start: Array, rng: np.random.Generator
-) -> Generator[Step, None, tuple[Array, float]]:
+def dual_ascent_steps(problem: Problem, start: Array) -> Generator[Step, None, tuple[Array, float]]:
     """Returns its last w and the passes spent once progress is slow."""
     data, y, lammy = problem.data, problem.y, problem.lammy
     X, theta = data.single.row_lines, np.zeros((data.n, *start.shape[1:]))
@@ -59,7 +57,7 @@ def dual_ascent_steps(
     reach = np.maximum(RELAXATION * reach, np.minimum(reach, least_bend))
     run = compiled(number_pass if w.ndim == 1 else softmax_pass)
     bounded = not isinstance(problem.loss, Squares)
-    order = shuffle = rng.permutation(data.n)
+    order = shuffle = np.random.default_rng(0).permutation(data.n)
     gaps: list[float] = []
     for passes in count(1):
         order = order[shuffle]  # as good as a fresh one, in a tenth of the time

@@ -15,9 +15,10 @@ from autoSolver.kernels import is_compiled
 from autoSolver.subproblem import Goal, Selection
 from descentcore.arrays import Array
 from descentcore.compiled import can_compile
+from descentcore.data import Data, Table
 from descentcore.hessian import DIRECT_LIMIT
 from descentcore.losses import Curvature, Squares
-from descentcore.problem import Data, Problem
+from descentcore.problem import Problem
 
 USUAL_SWEEPS = 15.0  # what a step is expected to take, until one has been counted
 HARDER = 1.5  # each step takes about this many times the last one's sweeps
@@ -75,7 +76,9 @@ class Forms:
             return Solved(inner.v, move @ self.cache.A, inner.miss())
 
         if by_root or len(v) <= FEW or prices.direct <= self.sweeps * prices.sweep:
-            selection = self._selection(groups, by_root)
+            selection = Selection(self.data, groups.entries)
+            if by_root or not self._picks_columns():
+                selection = Selection.of(self.data, groups.entries, self.k)
             H = written_out(selection, curvature, by_root)
             inner = ByRoot(groups, v, g, H, self.k) if by_root else ByGram(groups, v, g, H)
             inner.minimise(Goal(goal.cut / KEENER, goal.miss, goal.small_gain * KEENER))
@@ -92,10 +95,9 @@ class Forms:
         self.sweeps = HARDER * iterating.work / prices.sweep
         return Solved(iterating.v, iterating.change(), iterating.miss())
 
-    def _selection(self, groups: Groups, root: bool) -> Selection:
-        if self.k == 1 and not root and is_compiled(self.data):
-            return Selection(self.data, groups.entries)  # the kernel picks the columns as it reads
-        return Selection.of(self.data, groups.entries, self.k)
+    def _picks_columns(self) -> bool:
+        """Whether a matrix can be made from some columns without first copying them."""
+        return isinstance(self.data, Table) or (self.k == 1 and is_compiled(self.data))
 
     def _prices(self, groups: Groups) -> Prices:
         data, size = self.data, len(groups.entries)

@@ -8,7 +8,7 @@ from autoSolver.by_matrix import FEW, ByGram, ByRows
 from autoSolver.groups import Groups
 from autoSolver.triangle import Factor
 from descentcore.arrays import Array
-from descentcore.problem import Data
+from descentcore.data import Data
 from descentcore.threads import in_parallel, slices
 
 

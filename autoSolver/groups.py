@@ -97,7 +97,7 @@ class Groups:
         """The penalty at v + move less that at v, in a form that keeps a tiny move's digits."""
         to = v + move
         both = self.norms(to) + self.norms(v) + TINY
-        return float(self.lammies @ (self.sums(move * (v + to)) / both))
+        return float(self.lammies.dot(self.sums(move * (v + to)) / both))
 
 
 @borrowing

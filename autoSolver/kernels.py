@@ -9,9 +9,9 @@ import numpy as np
 from descentcore.arrays import Array
 from descentcore.compiled import compiled
 from descentcore.compressed import is_worth_compiling
+from descentcore.data import Data
 from descentcore.hessian import Hessian
 from descentcore.primitives import Lines, add_row, row_dot
-from descentcore.problem import Data
 from descentcore.threads import LEAST_SHARE, spans, summed
 
 
@@ -47,9 +47,9 @@ class FastHessian(Hessian):
 
     def matrix(self, entries: Array | None = None) -> Array:
         data = self.data
-        entries = np.arange(self.size) if entries is None else entries
         if self.k > 1 or not is_compiled(data):
             return super().matrix(entries)
+        entries = np.arange(self.size) if entries is None else entries
         size, places = len(entries), np.full(data.d + 1, -1, np.int32)
         places[entries] = np.arange(size)
         half = _gathered(_gram_rows, data, (size, size), self.curvature.diagonal, places)
@@ -63,9 +63,10 @@ class FastHessian(Hessian):
         weight = D if D.ndim == 1 else D.sum(axis=1)
         return weight / weight.mean()
 
-    def sample(self, chance: Array, rng: np.random.Generator) -> "FastHessian":
+    def sample(self, chance: Array) -> "FastHessian":
         """An unbiased estimate that keeps each row with its own chance."""
-        data, rows = self.data, np.flatnonzero(rng.random(len(chance), np.float32) < chance)
+        draws = np.random.default_rng(0).random(len(chance), np.float32)
+        data, rows = self.data, np.flatnonzero(draws < chance)
         curvature = self.curvature.take(rows).weighted(1 / chance[rows])
         return FastHessian(Data(data.X[rows], data.bias), curvature, self.ridge)
 

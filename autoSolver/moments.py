@@ -8,9 +8,9 @@ from autoSolver.by_matrix import FEW
 from autoSolver.kernels import FastHessian, survey
 from descentcore.arrays import Array
 from descentcore.compiled import can_compile, compiled
+from descentcore.data import FAR, Data, gram_shares
 from descentcore.hessian import TALLER
 from descentcore.losses import Curvature
-from descentcore.problem import FAR, Data, gram_shares
 from descentcore.threads import summed
 
 IN_CACHE = 1 << 16  # entries: half a megabyte

@@ -10,9 +10,10 @@ from autoSolver.directions import Direction, Directions, Goal
 from autoSolver.kernels import FastHessian
 from autoSolver.search import Point, Progress, damped_curvature, point_at, search
 from descentcore.arrays import EPS, TINY, Array, dot, length, per_row
+from descentcore.data import Data
 from descentcore.driver import Step
 from descentcore.losses import Squares
-from descentcore.problem import Data, Problem
+from descentcore.problem import Problem
 
 AIM = 1e-6  # the default tol: a solve stops there if the fit may, and aims lower if it did not
 CONVERGENCE = 100  # a step whose decrement is a share s of F leaves under this many s² of it
@@ -32,27 +33,25 @@ class Move(NamedTuple):
     dual: Array | None = None  # the slopes that the model foresaw, if the solve was exact
 
 
-def newton_steps(
-    problem: Problem, w: Array, passes: float, rng: np.random.Generator
-) -> Iterator[Step]:
+def newton_steps(problem: Problem, w: Array, passes: float) -> Iterator[Step]:
     """Moves to the row space of wide data once that costs no more than the work so far."""
     narrowing = row_space.cost(problem)
-    w, passes = yield from _steps(problem, w, passes, narrowing, rng)
+    w, passes = yield from _steps(problem, w, passes, narrowing)
     if narrowing < np.inf:
         problem.data.forget_single()
         narrow, u, widen = row_space.narrowed(problem, w)
-        for found in newton_steps(narrow, u, passes + narrowing, rng):
+        for found in newton_steps(narrow, u, passes + narrowing):
             yield found._replace(w=widen(found.w))
 
 
 def _steps(
-    problem: Problem, w: Array, passes: float, limit: float, rng: np.random.Generator
+    problem: Problem, w: Array, passes: float, limit: float
 ) -> Generator[Step, None, tuple[Array, float]]:
     """Returns w and the passes at the `limit`, after which there is a better way, or at a stall."""
     data, quadratic = problem.data, isinstance(problem.loss, Squares)
     last = Move(point_at(problem, w), lenience=0.0 if w[: data.d].any() else 1.0)
     hessian, progress, aim = _hessian(problem, last), Progress(problem), AIM
-    directions = Directions(hessian, quadratic, rng)
+    directions = Directions(hessian, quadratic)
     while limit > max(directions.budget, passes):
         at = last.to
         g, passes = data.recall(Data.gradient, at.slopes) + problem.lammies * at.w, passes + 1

@@ -10,10 +10,10 @@ from scipy.linalg.lapack import strtri
 from autoSolver import costs
 from autoSolver.kernels import FastHessian
 from descentcore.algebra import Operator, damped_factor, damped_solver
-from descentcore.arrays import Array, per_row
+from descentcore.arrays import Array, diagonal_of, per_row
+from descentcore.data import Data
 from descentcore.hessian import direct_limit, dividing, with_head
 from descentcore.losses import Curvature
-from descentcore.problem import Data
 
 INVERTING, BY_SVD = 4, 45  # what each takes, in Cholesky factorisations
 HEADS = 32, 128, 512, 2048  # how many of the fullest columns may get a matrix
@@ -33,14 +33,14 @@ class Rung(NamedTuple):
     is_first: bool = True  # whether it may be chosen before a weaker one has failed
 
 
-def ladder(hessian: FastHessian, is_constant: bool, rng: np.random.Generator) -> list[Rung]:
+def ladder(hessian: FastHessian, is_constant: bool) -> list[Rung]:
     """The preconditioners that fit in memory, from the weakest to the strongest."""
-    rungs = [*_partial(hessian, rng), *_whole(hessian, is_constant, rng)]
+    rungs = [*_partial(hessian), *_whole(hessian, is_constant)]
     product = costs.product(hessian.data, hessian.k)
     return [rung._replace(cost=rung.cost / product) for rung in rungs]
 
 
-def _partial(hessian: FastHessian, rng: np.random.Generator) -> Iterator[Rung]:
+def _partial(hessian: FastHessian) -> Iterator[Rung]:
     """Those that ignore how some columns, or some classes, interact."""
     data, k, features = hessian.data, hessian.k, hessian.shape[0]
     product, limit = costs.product(data, k), direct_limit(data)
@@ -54,12 +54,12 @@ def _partial(hessian: FastHessian, rng: np.random.Generator) -> Iterator[Rung]:
     if k > 1 and features <= limit:
         rows = _sample_size(data, features)
         cost = costs.matrix(data, features) * rows / data.n + INVERTING * costs.factoring(features)
-        yield Rung(partial(_by_feature, rows=rows, rng=rng), cost, is_rough=True)
+        yield Rung(partial(_by_feature, rows=rows), cost, is_rough=True)
     if k > 1 and k * features**2 <= limit**2:
         yield Rung(_by_class, k * costs.direct(data, features))
 
 
-def _whole(hessian: FastHessian, is_constant: bool, rng: np.random.Generator) -> Iterator[Rung]:
+def _whole(hessian: FastHessian, is_constant: bool) -> Iterator[Rung]:
     data, k, size = hessian.data, hessian.k, hessian.size
     if size > direct_limit(data):
         return
@@ -69,7 +69,7 @@ def _whole(hessian: FastHessian, is_constant: bool, rng: np.random.Generator) ->
     sampling = not (data.is_sparse or is_constant)
     sampling &= cost - sampled > SAMPLE_PRODUCTS * costs.product(data, k)
     if sampling:
-        yield Rung(partial(_by_sample, rows=rows, rng=rng), sampled, is_rough=True)
+        yield Rung(partial(_by_sample, rows=rows), sampled, is_rough=True)
     # With no penalty, damping lets w drift along null directions, so QR comes first if it is cheap.
     is_free = not hessian.ridge.any()
     if is_free and is_constant:  # the certificate will need as much
@@ -117,10 +117,10 @@ def _by_class(hessian: FastHessian, features: Array | None = None) -> Operator:
     return precondition
 
 
-def _by_feature(hessian: FastHessian, rows: int, rng: np.random.Generator) -> Operator:
+def _by_feature(hessian: FastHessian, rows: int) -> Operator:
     """One matrix for all classes, inverted as it meets many columns at once."""
     shared = Curvature(hessian.curvature.diagonal.mean(axis=1))
-    H = _sample(FastHessian(hessian.data, shared, hessian.ridge), rows, rng).matrix()
+    H = _sample(FastHessian(hessian.data, shared, hessian.ridge), rows).matrix()
     scale = 1 / np.sqrt(H.diagonal() + (H.diagonal() == 0))[:, None]
     H *= scale
     H *= scale.T
@@ -132,18 +132,18 @@ def _by_feature(hessian: FastHessian, rows: int, rng: np.random.Generator) -> Op
     return lambda r: inverse.scores((r * scale).astype(np.float32)) * scale
 
 
-def _by_sample(hessian: FastHessian, rows: int, rng: np.random.Generator) -> Operator:
-    return _by_matrix(_sample(hessian, rows, rng), ROUGH_DAMPING)
+def _by_sample(hessian: FastHessian, rows: int) -> Operator:
+    return _by_matrix(_sample(hessian, rows), ROUGH_DAMPING)
 
 
 def _by_matrix(hessian: FastHessian, damping: float = 0.0) -> Operator:
     H = hessian.shifted_matrix()
-    H.flat[:: len(H) + 1] += H.diagonal() == 0
+    diagonal_of(H)[:] += H.diagonal() == 0
     solve = damped_solver(H, damping)
     return lambda r: solve(r.ravel()).reshape(r.shape)
 
 
-def _sample(hessian: FastHessian, rows: int, rng: np.random.Generator) -> FastHessian:
+def _sample(hessian: FastHessian, rows: int) -> FastHessian:
     if rows >= hessian.data.n:
         return hessian
-    return hessian.sample(np.minimum(1, rows / hessian.data.n * hessian.importance()), rng)
+    return hessian.sample(np.minimum(1, rows / hessian.data.n * hessian.importance()))

@@ -16,9 +16,10 @@ from autoSolver.groups import Groups
 from autoSolver.search import Point, Progress, damped_curvature, point_at, search
 from autoSolver.subproblem import FINAL_GAP, Goal
 from descentcore.arrays import EPS, TINY, Array, dot, length
+from descentcore.data import Data
 from descentcore.driver import Step
 from descentcore.losses import Squares
-from descentcore.problem import Data, Problem
+from descentcore.problem import Problem
 
 NEAR = 0.9  # a gradient under this share of λ is unlikely to reach λ in one step
 FIRST_SPARSE_SET = 3000  # sparse columns cost only their non-zeros, so many may enter at once
@@ -45,6 +46,9 @@ def prox_newton_steps(
     data, forms = problem.data, forms or Forms(problem)
     groups, progress, forms.work = Groups.of(problem), Progress(problem), 0.0
     last, aim = Move(point_at(problem, w)), FINAL_GAP
+    # A tiny problem is solved whole, in less time than it takes to choose a part of it.
+    is_tiny = w.size <= FEW and costs.matrix(data, w.size, problem.k) <= costs.CALLS
+    whole = _taken(problem, groups, last.to, np.ones(len(groups.sizes), bool)) if is_tiny else None
     while True:
         at, passes = last.to, passes + 1
         guess = _likely_gap(problem, last)
@@ -55,8 +59,8 @@ def prox_newton_steps(
         if guess <= aim * at.f and last.gain <= aim:  # only a stricter tol can want more
             aim = max(aim / STRICTER, EPS)
         gradient = data.recall(Data.gradient, at.slopes).ravel()
-        working = _working_set(problem, groups, at, gradient)
-        goal = _goal(problem, at, aim, is_cached=forms.cache is not None)
+        working = whole or _working_set(problem, groups, at, gradient)
+        goal = _goal(at, aim, is_cached=forms.cache is not None)
         last = _move(problem, last, working, gradient, goal, forms)
         if progress.stalled(at, last.to, last.gain * at.f):
             if not forms.turn_careful():
@@ -69,7 +73,7 @@ def _likely_gap(problem: Problem, last: Move) -> float:
     at, loss, y = last.to, problem.loss, problem.y
     if last.dual is not None and last.gain > LAST_EXACT_GAIN:
         return np.inf
-    penalty = problem.penalty.value(at.w)
+    penalty = at.penalty
     if last.dual is not None:
         of_loss = loss.gap(at.z, y, at.f - penalty, loss.feasible(last.dual, y))
         return of_loss + last.miss * (penalty + last.miss * at.f)
@@ -83,7 +87,7 @@ def _likely_gap(problem: Problem, last: Move) -> float:
 
 def _working_set(problem: Problem, groups: Groups, at: Point, gradient: Array) -> Groups:
     """The groups in use, and at most as many again: those whose gradient is furthest past λ."""
-    data, k = problem.data, at.w.size // len(at.w)
+    data, k = problem.data, problem.k
     pull, chosen = groups.norms(groups.listed(gradient)), groups.in_use(groups.listed(at.w.ravel()))
     near = np.flatnonzero((pull >= NEAR * min(problem.lammy, pull.max())) & ~chosen)
     first = (FIRST_SPARSE_SET if data.mostly_empty else FEW) * len(chosen) // at.w.size
@@ -93,15 +97,19 @@ def _working_set(problem: Problem, groups: Groups, at: Point, gradient: Array) -
         distance = (problem.lammy - pull[near]) / data.norms[features]
         near = near[np.argpartition(distance, room)[:room]]
     chosen[near] = True
-    if data.bias and k > 1:  # k biases are one too many; hold the busiest class's
-        chosen[np.abs(at.slopes).sum(axis=0).argmax() - k] = False
+    return _taken(problem, groups, at, chosen)
+
+
+def _taken(problem: Problem, groups: Groups, at: Point, chosen: Array) -> Groups:
+    if problem.data.bias and problem.k > 1:  # k biases are one too many; hold the busiest class's
+        chosen[np.abs(at.slopes).sum(axis=0).argmax() - problem.k] = False
     return groups.take(chosen)
 
 
-def _goal(problem: Problem, at: Point, aim: float, is_cached: bool) -> Goal:
+def _goal(at: Point, aim: float, is_cached: bool) -> Goal:
     """The digits for a relative gap of `aim`, unless its gain shows that a step is not the last."""
     gain = LAST_EXACT_GAIN if is_cached else LAST_GAIN
-    return Goal(ROUGH_CUT, aim * at.f / (problem.penalty.value(at.w) + TINY), gain * at.f)
+    return Goal(ROUGH_CUT, aim * at.f / (at.penalty + TINY), gain * at.f)
 
 
 def _move(

@@ -11,9 +11,10 @@ from scipy.linalg.lapack import dpocon
 from autoSolver import costs
 from descentcore.algebra import Operator, cholesky
 from descentcore.arrays import EPS, Array, dense, length
+from descentcore.data import Data
 from descentcore.gram import gram
 from descentcore.hessian import DIRECT_LIMIT, direct_limit
-from descentcore.problem import Data, Problem
+from descentcore.problem import Problem
 
 WIDE = 1.2  # columns per row, from which the problem shrinks enough
 MOST_ENTRIES = 4 * DIRECT_LIMIT**2  # of sparse data that is written out: 200 MB

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from descentcore.arrays import EPS, Array, length
+from descentcore.data import Data
 from descentcore.losses import Curvature
-from descentcore.problem import Data, Problem
+from descentcore.problem import Problem
 from findMin import ARMIJO
 
 F_ROUNDING = 16 * EPS  # a relative change in F that means nothing
@@ -27,6 +28,7 @@ class Point(NamedTuple):
     w: Array
     z: Array  # the scores
     f: float
+    penalty: float  # its share of f
     slopes: Array
     length: float = 1.0  # of the step that led here, as a share of the one proposed
     damping: float = 0.0  # for the next step
@@ -35,7 +37,8 @@ class Point(NamedTuple):
 def point_at(problem: Problem, w: Array, z: Array | None = None) -> Point:
     z = problem.data.recall(Data.scores, w) if z is None else z
     loss, slopes = problem.loss.evaluate(z, problem.y)
-    return Point(w, z, loss + problem.penalty.value(w), slopes)
+    penalty = problem.penalty.value(w)
+    return Point(w, z, loss + penalty, penalty, slopes)
 
 
 def search(
@@ -51,7 +54,9 @@ def search(
         nonlocal change
         if change is None:  # a difference of scores would hold their rounding, which t multiplies
             change = problem.data.scores(step)
-        return point_at(problem, at.w + t * step, at.z + t * change)
+        z = t * change
+        z += at.z
+        return point_at(problem, at.w + t * step, z)
 
     t, new = 1.0, point_at(problem, at.w + step) if change is None else moved(1.0)
     while not new.f - at.f <= ARMIJO * t * predicted + F_ROUNDING * at.f:

@@ -12,9 +12,10 @@ from autoSolver.forms import Forms
 from autoSolver.prox_newton import prox_newton_steps
 from autoSolver.search import point_at
 from descentcore.arrays import Array
+from descentcore.data import Data
 from descentcore.driver import Step
 from descentcore.losses import Squares
-from descentcore.problem import Data, Problem
+from descentcore.problem import Problem
 
 Method: TypeAlias = Callable[[Problem, Array, float], Iterator[Step]]
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from autoSolver.groups import Groups
 from descentcore.arrays import TINY, Array, length
+from descentcore.data import Data
 from descentcore.losses import Curvature
-from descentcore.problem import Data
 
 FINAL_GAP = 8e-7  # just under the default tol; a stricter one takes further steps
 MOST_ROUNDS = 30  # of exploring and polishing; the next outer step carries on from there

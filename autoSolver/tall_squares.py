@@ -13,10 +13,11 @@ from autoSolver.subproblem import FINAL_GAP, Goal
 from descentcore.algebra import damped_solver
 from descentcore.arrays import EPS, Array, dot
 from descentcore.certificate import is_proved
+from descentcore.data import Data
 from descentcore.driver import Step
 from descentcore.hessian import DIRECT_LIMIT
 from descentcore.losses import Squares
-from descentcore.problem import Data, Problem
+from descentcore.problem import Problem
 from proxGrad import L1
 
 FIT_PASSES, PATH_PASSES = 30, 500  # about what iterating on X would take

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dpotrf
 
-from descentcore.arrays import TINY, Array, dot
+from descentcore.arrays import TINY, Array, diagonal_of, dot
 from descentcore.threads import blas_is_held
 
 Operator: TypeAlias = Callable[[Array], Array]
@@ -46,7 +46,7 @@ def damped_factor(H: Array, least: float = 0.0) -> Array:
     """`cholesky` with H's diagonal raised just enough. H may be singular, and is used up."""
     diagonal = H.diagonal() + 1e-300
     for damping in DAMPINGS:
-        H.flat[:: len(H) + 1] = diagonal * (1 + max(damping, least))
+        diagonal_of(H)[:] = diagonal * (1 + max(damping, least))
         factor = cholesky(H)
         if factor is not None:
             return factor

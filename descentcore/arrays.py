@@ -1,5 +1,6 @@
 """Array types, and the few whole-matrix operations that differ between dense and sparse."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -16,7 +17,7 @@ TINY = float(np.finfo(float).tiny)
 
 
 def dense(X: Matrix) -> Array:
-    return X.toarray() if sparse.issparse(X) else X
+    return X if isinstance(X, np.ndarray) else X.toarray()
 
 
 def with_values(X: Matrix, values: Array) -> Matrix:
@@ -60,6 +61,11 @@ def with_ones(X: Matrix, first: bool = False) -> Matrix:
     return np.hstack([ones, X] if first else [X, ones])
 
 
+def diagonal_of(H: Array) -> Array:
+    """The diagonal of a contiguous square matrix, as a view that may be written to."""
+    return H.ravel("K")[:: len(H) + 1]
+
+
 def per_row(values: Array, w: Array) -> Array:
     """One value per row of w, shaped to broadcast whether w is a vector or a matrix."""
     return values.reshape((-1,) + (1,) * (w.ndim - 1))
@@ -67,10 +73,11 @@ def per_row(values: Array, w: Array) -> Array:
 
 def dot(u: Array, v: Array) -> float:
     """Σ u v, for arrays of one shape."""
-    return float(np.vdot(u.T, v.T) if u.flags.f_contiguous else np.vdot(u, v))
+    order: Any = "F" if u.flags.f_contiguous else "C"
+    return float(u.ravel(order).dot(v.ravel(order)))
 
 
 def length(v: Array) -> float:
     """The Euclidean norm of an array of any shape."""
-    flat = v.ravel(order="K")
-    return float(flat @ flat) ** 0.5
+    flat = v.ravel("K")
+    return math.sqrt(flat.dot(flat))

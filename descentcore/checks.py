@@ -243,7 +243,7 @@ def _some(labels: set[Any]) -> str:
 def find_classes(labels: Array) -> Array:
     """The sorted distinct labels; there must be at least two."""
     try:
-        classes = np.unique(labels)
+        classes = np.unique(labels, return_counts=True)[0]  # which sorts; hashing is slower
     except TypeError:
         raise InputError("y mixes text and numbers; use one kind of label.") from None
     if len(classes) < 2:

@@ -57,8 +57,11 @@ def compiled(function: Function, turns: float = SMALL_LOOP) -> Function:
 
     It should return no array: after Ctrl-C, numba would raise SystemError while it wraps one.
     """
-    if turns < SMALL_LOOP or not can_compile():
-        return function
+    return _compiled(function) if turns >= SMALL_LOOP and can_compile() else function
+
+
+@cache
+def _compiled(function: Any) -> Any:
     from descentcore.native import compile_function
 
     return compile_function(function)

@@ -19,9 +19,10 @@ import numpy as np
 
 from descentcore.algebra import damped_solver
 from descentcore.arrays import EPS, Array, length, per_row
+from descentcore.data import Data
 from descentcore.hessian import DIRECT_LIMIT, Hessian
 from descentcore.losses import Squares
-from descentcore.problem import Data, Problem
+from descentcore.problem import Problem
 
 MARGIN = 1e-3  # an error below this share of the gap that is wanted is not worth more work
 TROUBLING = 0.5  # and rounding that may cost this share of it can stand in a certificate's way
@@ -162,10 +163,10 @@ class Primal:
         payment: a single column is perfectly conditioned.
         """
         problem = self.problem
-        miss = v + problem.penalty.subgradient(goal, v)
+        ideal = -problem.penalty.subgradient(goal, v)
+        miss = v - ideal
         worst = v + np.copysign(noise, miss if problem.is_smooth else v)
-        ideal = -problem.penalty.subgradient(goal, v)[held]
-        worst[held] = np.where(np.abs(miss[held]) <= noise[held], ideal, worst[held])
+        worst[held] = np.where(np.abs(miss) <= noise, ideal, worst)[held]
         scale, gap = problem.penalty.gap(self.w, worst)
         if not problem.is_smooth:  # the worst v for the scale is the best for vᵀw
             doubt = np.abs(self.w * noise)

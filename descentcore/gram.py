@@ -1,15 +1,18 @@
 """AᵀA for a matrix A that comes in blocks of rows, with little room beside the result."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 
 import numpy as np
 from scipy import sparse
 
 from descentcore.arrays import Array, Matrix, dense
+from descentcore.data import SMALL_PRODUCT
 from descentcore.threads import in_parallel, slices
 
 FULL_ENOUGH = 0.05  # the share of non-zeros from which a dense product is the faster
+NARROW = 32  # columns, up to which a small product beats BLAS's routine for symmetric ones
 PANEL = 256  # rows of the result that are formed at once, at nearly full speed
 
 
@@ -17,6 +20,17 @@ def gram(A: Matrix) -> Array:
     """AᵀA, written out."""
     A = _as_fastest(A)
     return dense(A.T @ A)
+
+
+def weighted_gram(A: Array, weights: Array) -> Array:
+    """AᵀDA for a dense A stored by column, with the weights on D's diagonal."""
+    n, width = A.shape
+    if width > NARROW:
+        A = A * np.sqrt(weights)[:, None]
+        return A.T @ A
+    height = SMALL_PRODUCT // width**2
+    blocks = (slice(start, start + height) for start in range(0, n, height))
+    return reduce(iadd, ((A[rows].T * weights[rows]) @ A[rows] for rows in blocks))
 
 
 def wide_gram(blocks: Iterable[Matrix], width: int) -> Array:

@@ -16,6 +16,7 @@ from descentcore.arrays import (
     Array,
     Matrix,
     dense,
+    diagonal_of,
     dot,
     length,
     per_row,
@@ -23,10 +24,10 @@ from descentcore.arrays import (
     squared,
     squared_norms,
 )
-from descentcore.gram import PANEL, gram, wide_gram
+from descentcore.data import BLOCK, Data, Table, gram_shares
+from descentcore.gram import PANEL, gram, weighted_gram, wide_gram
 from descentcore.inverse import Inverse
 from descentcore.losses import Curvature
-from descentcore.problem import BLOCK, Data, gram_shares
 from descentcore.threads import summed
 
 DIRECT_LIMIT = 2500  # the most unknowns for which a matrix is written out: 50 MB, a few times over
@@ -78,13 +79,16 @@ class Hessian:
             H = self._summed(partial(self._across, entries), width)
         elif self.k > 1:
             H = self._all_classes()
+        elif isinstance(data, Table):
+            A = data.written_out
+            H = weighted_gram(A if features is None else A.T[features].T, self.curvature.diagonal)
         elif not data.is_sparse and self.size <= DIRECT_LIMIT and self.is_constant:
             H = data.gram.copy() if features is None else data.gram[features[:, None], features]
         else:
             H = self._gram(lambda X, part: self._scaled(X, features, np.sqrt(part.diagonal)), width)
-        H = np.asarray(H, float)
+        H = np.ascontiguousarray(H, float)
         ridge = self.ridge.repeat(self.k) if features is None else self.ridge[features]
-        H.flat[:: width + 1] += ridge
+        diagonal_of(H)[:] += ridge
         return H
 
     @property
@@ -223,7 +227,7 @@ class Hessian:
         widest = max(width, data.size // data.n, 1)
         height = max(BLOCK // widest, min(TALLER * width, LARGEST_BLOCK // width), 1)
         if data.n == rows.stop - rows.start <= height:
-            yield data.column_major if data.size <= BLOCK else data.X, self.curvature
+            yield data.X, self.curvature
             return
         X = data.X.tocsr() if data.is_sparse else data.X
         for start in range(rows.start, rows.stop, height):

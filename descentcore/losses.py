@@ -11,6 +11,8 @@ from scipy.special import expit
 
 from descentcore.arrays import TINY, Array, dot, per_row
 
+LARGEST_EXPONENT = 700.0  # exp overflows soon after, and log(1 + exp(t)) is t long before
+
 
 class Curvature(NamedTuple):
     """Each example's second derivative: a number, or for softmax the matrix diag(p) - p pᵀ."""
@@ -86,11 +88,16 @@ class Logistic(NamedTuple):
         return -y * expit(-y * z)
 
     def evaluate(self, z: Array, y: Array) -> tuple[float, Array]:
-        margin = y * z
-        small = np.exp(-np.abs(margin))
-        shortfall = np.minimum(margin, 0)
-        value = np.log1p(small).sum() - shortfall.sum()
-        return float(value), np.maximum(small, shortfall < 0) / (-1 - small) * y
+        # In place, as fresh memory for a long vector takes longer than its exponentials.
+        against = -y
+        against *= z
+        odds = np.minimum(against, LARGEST_EXPONENT)
+        np.exp(odds, out=odds)
+        losses = np.log1p(odds)
+        value = float(np.maximum(losses, against, out=losses).sum())
+        odds /= np.subtract(-1, odds, out=losses)
+        odds *= y
+        return value, odds
 
     def at_zero(self, y: Array) -> float:
         return len(y) * math.log(2)
@@ -137,7 +144,7 @@ class Softmax(NamedTuple):
 
     def best_constant(self, y: Array) -> Any:
         logs = np.log(np.bincount(y))
-        return logs - logs.mean()
+        return logs - logs.sum() / len(logs)
 
     def second_derivative(self, slopes: Array, y: Array) -> Curvature:
         P, size = slopes.copy(order="F"), np.abs(slopes)

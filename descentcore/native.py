@@ -4,7 +4,6 @@ import hashlib
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -26,7 +25,6 @@ _known: set[Callable[..., Any]] = set()
 _chosen: set[Callable[..., Any]] = set()  # those for which a loop below stands in
 
 
-@cache
 def compile_function(function: Any) -> Any:
     """Compile a plain function, and the plain functions that it calls."""
     # numba watches only the function's own file, so the cache's name carries the others.

@@ -10,8 +10,9 @@ from scipy.linalg import orth
 
 from descentcore.arrays import Array, Matrix, scale_rows, squared_norms, with_values
 from descentcore.compressed import sorted_rows
+from descentcore.data import Data
 from descentcore.hessian import Hessian, Iterated, direct_limit
-from descentcore.problem import Data, Problem
+from descentcore.problem import Problem
 
 CANCELLED = 1e-9  # a sum below this share of its terms is only what their rounding left over
 HOLDING_ROUNDS = 10  # each holds the margins that the last direction lowered; a few are usual

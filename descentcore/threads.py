@@ -50,9 +50,9 @@ def _blas() -> list[Any]:
 
 
 @contextmanager
-def one_blas_thread(entries: int) -> Iterator[None]:
+def one_blas_thread(entries: int, least: int = BLAS_SHARE) -> Iterator[None]:
     """For work on this many entries. Without threadpoolctl, BLAS keeps its threads."""
-    if entries < BLAS_SHARE:
+    if entries < least:
         yield
         return
     with _HOLD.lock:
@@ -121,7 +121,7 @@ def in_parallel(function: Callable[[Piece], Any], pieces: Sequence[Piece]) -> li
 
 def summed(function: Callable[[Piece], Any], pieces: Sequence[Piece]) -> Any:
     """The sum of `in_parallel`, whose results must be fresh arrays."""
-    return reduce(iadd, in_parallel(function, pieces))
+    return function(pieces[0]) if len(pieces) == 1 else reduce(iadd, in_parallel(function, pieces))
 
 
 @cache

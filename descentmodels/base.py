@@ -13,11 +13,12 @@ from descentcore import checks
 from descentcore.arrays import Array, FunObj
 from descentcore.certificate import ConvergenceWarning, explain, is_proved, proved_result, solve
 from descentcore.checks import InputError
+from descentcore.data import Data
 from descentcore.driver import Result, Step
 from descentcore.estimator import Estimator
 from descentcore.losses import Loss
 from descentcore.penalties import L2, NO_PENALTY, Penalty
-from descentcore.problem import Data, Problem
+from descentcore.problem import Problem
 from descentcore.threads import one_blas_thread
 from descentmodels.solvers import SOLVERS, find_solver
 from descentmodels.wiring import BUDGET, Wiring, declare_standard, has_own_objective
@@ -180,7 +181,8 @@ class LinearModel(Estimator):
             result, why = Wiring(self, problem).solve(w, tol, budget)
         else:
             solver = find_solver(self.solver, problem)
-            steps = solver.steps(problem, w, np.random.default_rng(seed))
+            rng = np.random.default_rng(seed) if solver.needs_rng else None
+            steps = solver.steps(problem, w, rng)
             result = solve(problem, steps, tol, self._budget(solver.budget))
             why = "" if result.converged else explain(result)
         self._keep(result, classes, X)

@@ -26,10 +26,10 @@ Steps: TypeAlias = Callable[..., Iterator[Step]]
 # The methods, each in the form steps(problem, w, rng, **settings).
 
 
-def _auto(problem: Problem, w: Array, rng: np.random.Generator) -> Iterator[Step]:
+def _auto(problem: Problem, w: Array, _: object) -> Iterator[Step]:
     from autoSolver import auto_steps
 
-    return auto_steps(problem, w, rng)
+    return auto_steps(problem, w)
 
 
 def _auto_path(problem: Problem, lammies: Array) -> list[Step]:
@@ -157,7 +157,7 @@ NEIGHBOURS = [
 if HAS_SOLUTION:  # the rest would give a hole away
     _NOTES = [
         _row("auto",     "auto",                           "#000000", "*",
-               _auto, 200_000, {"path": _auto_path}),
+               _auto, 200_000, {"path": _auto_path, "needs_rng": False}),
         _row("proxGrad", "proximal gradient",              "#EE7733", "p",
                _proximal, 20_000, {}),
         *_NOTES,

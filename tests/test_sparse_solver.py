@@ -16,8 +16,8 @@ from autoSolver.subproblem import Goal
 from autoSolver.triangle import Factor
 from descentcore import threads
 from descentcore.compressed import as_columns
+from descentcore.data import Data
 from descentcore.losses import Curvature
-from descentcore.problem import Data
 from linearModels import leastSquaresL1, leastSquaresL2, logRegL1
 from softmaxClassifier import softmaxClassifierGL1, softmaxClassifierL1
 

@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from autoSolver.kernels import FastHessian, survey
 from descentcore import threads
+from descentcore.data import Data
 from descentcore.losses import Curvature
-from descentcore.problem import Data
 from linearModels import leastSquaresL2, logRegL2
 from softmaxClassifier import softmaxClassifierL2
 

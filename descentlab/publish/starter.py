@@ -17,9 +17,9 @@ from descentlab.places import HOME, ROOT
 
 # Only what is named here is shipped, beside the method files and what `starter_files` makes.
 ENGINE = {
-    "descentcore": "algebra arrays certificate checks compiled compressed driver duality errors"
-    " estimator gram hessian inverse losses passes penalties primitives problem separation"
-    " stopping threads",
+    "descentcore": "algebra arrays certificate checks compiled compressed data driver duality"
+    " errors estimator gram hessian inverse losses passes penalties primitives problem"
+    " separation stopping threads",
     "descentlab": "cli files places progress",
     "descentlab/classroom": "archives batch download feedback gradebook marks record sheet"
     " submission summary",

@@ -14,8 +14,9 @@ import linearModels as lm
 import softmaxClassifier as sm
 from descentcore.arrays import Array
 from descentcore.checks import InputError, check_count
+from descentcore.data import Data
 from descentcore.losses import likeliest
-from descentcore.problem import Data, Problem
+from descentcore.problem import Problem
 from descentlab.datasets import Dataset, load_dataset
 from descentlab.datasets.prepare import standardized
 from descentlab.files import mark_of

@@ -13,8 +13,9 @@ import numpy as np
 from descentcore.arrays import Array, FunObj
 from descentcore.certificate import solve
 from descentcore.compiled import can_compile
+from descentcore.data import Data
 from descentcore.driver import Reading, Result, Step, drive
-from descentcore.problem import Data, Problem
+from descentcore.problem import Problem
 from descentlab.racing.curve import Curve, Run
 from descentlab.show.style import GAP_FLOOR
 from descentmodels.solvers import SOLVERS, Solver
