@@ -13,7 +13,7 @@ import numpy as np
 from autoSolver.kernels import FastHessian
 from autoSolver.preconditioners import ladder
 from descentcore.algebra import Iterate, Operator, conjugate_steps
-from descentcore.arrays import TINY, Array
+from descentcore.arrays import TINY, Array, dot
 from descentcore.losses import Curvature
 
 HEALTHY = 30  # products: about what a whole easy fit takes, so no solve is blamed for fewer
@@ -21,6 +21,7 @@ FORCING = 0.1  # tighter solves cost more than the steps that they save, and loo
 LIFETIME = 3  # the Newton steps that a preconditioner usually serves
 LONGEST = 5000  # products in one solve, after which a fresh gradient is worth more
 STEP = 2  # products: the gradient and the line search, which a better direction also saves
+NEARLY = 20  # times a negligible decrement; a step by the last matrix cuts it by more than that
 ROUGH_FLOOR, FLOOR = 1e-4, 1e-14  # the residuals that one solve can reach in float32 and float64
 OVERSAMPLING = 3  # a row is sure to be kept from a third of the mean curvature,
 ROWS_PER_FEATURE = 10  # or from less if that keeps fewer rows than this: each then tells on H
@@ -58,6 +59,15 @@ class Directions:
         self.credit = 0.0  # the products that may yet be wasted before a refresh
         self.fresh_rate = math.inf  # how fast the residual fell when it was fresh
         self.products = 0  # in the last solve
+        self.inverted: Curvature | None = None  # if the last solve was direct, its D
+
+    def again(self, g: Array, goal: Goal) -> Direction | None:
+        """So near the end that only the proof is lacking, the last matrix serves as it is."""
+        curvature, self.inverted = self.inverted, None
+        if curvature is None:
+            return None
+        x = self.precondition(g)
+        return Direction(x, 0.0, curvature) if dot(g, x) < NEARLY * goal.negligible else None
 
     def solve(self, hessian: FastHessian, g: Array, goal: Goal, most: float) -> Direction:
         """`most` is the products after which the caller has a better way."""
@@ -72,7 +82,7 @@ class Directions:
             self.credit = math.inf if self.is_constant else rung.cost
         self.credit -= STEP
         if rung.is_exact and is_fresh:
-            self.fresh_rate = math.inf
+            self.fresh_rate, self.inverted = math.inf, hessian.curvature
             return Direction(self.precondition(g), passes, hessian.curvature)
 
         share = 1.0  # of the rows, and so of a product's cost

@@ -15,7 +15,7 @@ from autoSolver.kernels import is_compiled
 from autoSolver.subproblem import Goal, Selection
 from descentcore.arrays import Array
 from descentcore.compiled import can_compile
-from descentcore.data import Data, Table
+from descentcore.data import Table
 from descentcore.hessian import DIRECT_LIMIT
 from descentcore.losses import Curvature, Squares
 from descentcore.problem import Problem
@@ -72,7 +72,8 @@ class Forms:
             self.work += prices.sweep + inner.work
             move, w = inner.v - v, np.zeros(self.data.d + self.data.bias)
             w[groups.entries] = v + move
-            self.data.remember(Data.scores, w, (v + move) @ self.cache.A)  # spares reading all X
+            scores = (v + move) @ self.cache.A  # which spares reading all of X
+            self.data.remember(self.data.scores, w, scores)
             return Solved(inner.v, move @ self.cache.A, inner.miss())
 
         if by_root or len(v) <= FEW or prices.direct <= self.sweeps * prices.sweep:

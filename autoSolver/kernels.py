@@ -65,10 +65,11 @@ class FastHessian(Hessian):
 
     def sample(self, chance: Array) -> "FastHessian":
         """An unbiased estimate that keeps each row with its own chance."""
-        draws = np.random.default_rng(0).random(len(chance), np.float32)
+        rng = np.random.default_rng(int(chance.sum()))  # so that one sample's errors do not recur
+        draws = rng.random(len(chance), np.float32)
         data, rows = self.data, np.flatnonzero(draws < chance)
         curvature = self.curvature.take(rows).weighted(1 / chance[rows])
-        return FastHessian(Data(data.X[rows], data.bias), curvature, self.ridge)
+        return FastHessian(data.sample(rows), curvature, self.ridge)
 
     def single(self) -> "FastHessian":
         return FastHessian(self.data.single, self.curvature.single(), self.ridge)

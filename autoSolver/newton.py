@@ -10,7 +10,6 @@ from autoSolver.directions import Direction, Directions, Goal
 from autoSolver.kernels import FastHessian
 from autoSolver.search import Point, Progress, damped_curvature, point_at, search
 from descentcore.arrays import EPS, TINY, Array, dot, length, per_row
-from descentcore.data import Data
 from descentcore.driver import Step
 from descentcore.losses import Squares
 from descentcore.problem import Problem
@@ -54,15 +53,18 @@ def _steps(
     directions = Directions(hessian, quadratic)
     while limit > max(directions.budget, passes):
         at = last.to
-        g, passes = data.recall(Data.gradient, at.slopes) + problem.lammies * at.w, passes + 1
+        g, passes = data.recall(data.gradient, at.slopes) + problem.lammies * at.w, passes + 1
         guess, dual = _best_gap(problem, last, g, directions.rung.is_exact)
         yield Step(at.w, at.f, passes, guess=guess, dual=dual)
 
         if guess <= aim * at.f:
             aim = max(aim * AIM, EPS)
-        if last.decrement < np.inf and not quadratic:
-            hessian = _hessian(problem, last)
-        direction = directions.solve(hessian, g, _goal(problem, at, aim), limit - passes)
+        goal = _goal(problem, at, aim)
+        direction = directions.again(g, goal)
+        if direction is None:
+            if last.decrement < np.inf and not quadratic:
+                hessian = _hessian(problem, last)
+            direction = directions.solve(hessian, g, goal, limit - passes)
         last, passes = _move(problem, last, g, direction), passes + direction.passes
 
         stalled = progress.stalled(at, last.to, last.decrement)

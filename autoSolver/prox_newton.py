@@ -16,7 +16,6 @@ from autoSolver.groups import Groups
 from autoSolver.search import Point, Progress, damped_curvature, point_at, search
 from autoSolver.subproblem import FINAL_GAP, Goal
 from descentcore.arrays import EPS, TINY, Array, dot, length
-from descentcore.data import Data
 from descentcore.driver import Step
 from descentcore.losses import Squares
 from descentcore.problem import Problem
@@ -58,7 +57,7 @@ def prox_newton_steps(
 
         if guess <= aim * at.f and last.gain <= aim:  # only a stricter tol can want more
             aim = max(aim / STRICTER, EPS)
-        gradient = data.recall(Data.gradient, at.slopes).ravel()
+        gradient = data.recall(data.gradient, at.slopes).ravel()
         working = whole or _working_set(problem, groups, at, gradient)
         goal = _goal(at, aim, is_cached=forms.cache is not None)
         last = _move(problem, last, working, gradient, goal, forms)
@@ -78,7 +77,7 @@ def _likely_gap(problem: Problem, last: Move) -> float:
         of_loss = loss.gap(at.z, y, at.f - penalty, loss.feasible(last.dual, y))
         return of_loss + last.miss * (penalty + last.miss * at.f)
     # The slopes stand in for it, and the next step needs their gradient anyway.
-    pull = problem.penalty.lammy_max(problem.data.recall(Data.gradient, at.slopes))
+    pull = problem.penalty.lammy_max(problem.data.recall(problem.data.gradient, at.slopes))
     miss = max(0.0, pull / problem.lammy - 1)
     if last.miss == np.inf:  # at the start, only weights that are all zero may be optimal already
         return np.inf if penalty or miss > TIE else 0.0

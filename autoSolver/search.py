@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from descentcore.arrays import EPS, Array, length
-from descentcore.data import Data
 from descentcore.losses import Curvature
 from descentcore.problem import Problem
 from findMin import ARMIJO
@@ -35,7 +34,7 @@ class Point(NamedTuple):
 
 
 def point_at(problem: Problem, w: Array, z: Array | None = None) -> Point:
-    z = problem.data.recall(Data.scores, w) if z is None else z
+    z = problem.data.recall(problem.data.scores, w) if z is None else z
     loss, slopes = problem.loss.evaluate(z, problem.y)
     penalty = problem.penalty.value(w)
     return Point(w, z, loss + penalty, penalty, slopes)

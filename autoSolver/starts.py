@@ -12,7 +12,6 @@ from autoSolver.forms import Forms
 from autoSolver.prox_newton import prox_newton_steps
 from autoSolver.search import point_at
 from descentcore.arrays import Array
-from descentcore.data import Data
 from descentcore.driver import Step
 from descentcore.losses import Squares
 from descentcore.problem import Problem
@@ -67,7 +66,7 @@ def head_start(problem: Problem, w: Array, method: Method) -> tuple[Array, float
     data = problem.data
     rows = np.sort(np.random.default_rng(0).integers(data.n, size=data.n // THINNING))
     penalty = problem.with_lammy(problem.lammy / THINNING).weight_penalty
-    thin = Problem(Data(data.X[rows], data.bias), problem.y[rows], problem.loss, penalty)
+    thin = Problem(data.sample(rows), problem.y[rows], problem.loss, penalty)
     previous = np.inf
     for step in islice(method(thin, w, 0.0), MOST_STEPS):
         assert step.f is not None

@@ -13,7 +13,6 @@ from autoSolver.subproblem import FINAL_GAP, Goal
 from descentcore.algebra import damped_solver
 from descentcore.arrays import EPS, Array, dot
 from descentcore.certificate import is_proved
-from descentcore.data import Data
 from descentcore.driver import Step
 from descentcore.hessian import DIRECT_LIMIT
 from descentcore.losses import Squares
@@ -42,7 +41,7 @@ def gram_pays(problem: Problem, w: Array) -> bool:
         return False
     if problem.is_smooth or problem.data.d <= FEW:
         return True
-    pull = np.abs(problem.data.recall(Data.gradient, point_at(problem, w).slopes))
+    pull = np.abs(problem.data.recall(problem.data.gradient, point_at(problem, w).slopes))
     return bool(np.count_nonzero(pull > problem.lammy) > FEW)  # or a small working set will do
 
 

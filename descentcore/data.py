@@ -23,6 +23,7 @@ from descentcore.primitives import Lines, by_columns, by_rows
 from descentcore.threads import DENSE_SHARE, in_parallel, one_blas_thread, slices, summed
 
 BLOCK = 1 << 18  # entries handled at once: X is never copied whole, and the copy stays in cache
+LARGEST_TABLE = 2 * BLOCK  # entries; past the cache, turning X costs more than it saves
 GRAM_WIDTH = 30  # a Gram matrix takes one more product's time for each so many columns
 SMALL_PRODUCT = 10**6  # multiply-adds that OpenBLAS does without packing, in half the time
 SINGLE_RANGE = 1e15  # well under the root of the largest float32
@@ -78,7 +79,7 @@ class Data:
         self.is_sparse = sparse.issparse(X)
         self.size = X.nnz if self.is_sparse else X.size
         self.mostly_empty = self.size < 0.05 * self.n * self.d
-        self._products: dict[object, tuple[object, Array]] = {}
+        self._products: dict[str, tuple[object, Array]] = {}
 
     @classmethod
     def checked(cls, X: Any, bias: bool) -> "Data":
@@ -124,22 +125,25 @@ class Data:
         """The rows for each thread of a dense product. BLAS takes twice as long with a matrix."""
         return slices(self.n, ndim * self.size / DENSE_SHARE)
 
-    def recall(self, method: Callable[["Data", Array], Array], v: Array) -> Array:
-        """`Data.scores` or `Data.gradient` of v, not recomputed if it was the last v asked for.
+    def recall(self, product: Callable[[Array], Array], v: Array) -> Array:
+        """Its `scores` or `gradient` of v, not recomputed if that was the last v asked for.
 
         A solver, its certificate and the next fit on a path often need the very same product.
         """
-        last = self._products.get(method)
+        last = self._products.get(product.__name__)
         if last is None or last[0] != _identity(v):
-            self.remember(method, v, method(self, v))
-        return self._products[method][1]
+            self.remember(product, v, product(v))
+        return self._products[product.__name__][1]
 
-    def remember(self, method: Callable[["Data", Array], Array], v: Array, result: Array) -> None:
-        self._products[method] = _identity(v), result
+    def remember(self, product: Callable[[Array], Array], v: Array, result: Array) -> None:
+        self._products[product.__name__] = _identity(v), result
 
     def rows(self, index: Array) -> Matrix:
         """Some rows, with the column of ones written out."""
         return with_ones(self.X[index]) if self.bias else self.X[index]
+
+    def sample(self, rows: Array) -> "Data":
+        return Data(self.X[rows], self.bias)
 
     def columns(self, index: Array) -> "Data":
         """Some columns, in increasing order, and the bias."""
@@ -266,7 +270,7 @@ class Data:
         if self.offsets is not None:
             return None
         offsets = self._far_means()
-        if not self.is_sparse and self.d <= self.n and self.size <= BLOCK:
+        if not self.is_sparse and self.d <= self.n and self.size <= LARGEST_TABLE:
             return Table.of(self, offsets)
         if offsets is None:
             return None
@@ -326,6 +330,9 @@ class Table(Data):
 
     def gradient(self, slopes: Array) -> Array:
         return self.written_out.T.dot(slopes)
+
+    def sample(self, rows: Array) -> Data:
+        return Table(self.written_out.T.take(rows, axis=1).T, self.bias, None)
 
     def columns(self, index: Array) -> Data:
         kept = np.append(index, self.d) if self.bias else index

@@ -19,7 +19,6 @@ import numpy as np
 
 from descentcore.algebra import damped_solver
 from descentcore.arrays import EPS, Array, length, per_row
-from descentcore.data import Data
 from descentcore.hessian import DIRECT_LIMIT, Hessian
 from descentcore.losses import Squares
 from descentcore.problem import Problem
@@ -58,7 +57,7 @@ class Primal:
         self.data = data = problem.data.centred
         self.problem, self.w = problem.on(data), data.shift_bias(w, +1)
         terms = problem.data.terms(w)
-        self._evaluate(data.recall(Data.scores, self.w), EPS * terms)
+        self._evaluate(data.recall(data.scores, self.w), EPS * terms)
         if self.blur > MARGIN * tol * self.f:
             z = problem.data.precise_scores(w)
             self._evaluate(z, float(np.finfo(np.longdouble).eps) * terms + EPS * length(z))
@@ -83,7 +82,7 @@ class Primal:
             theta = problem.loss.feasible(theta, problem.y)
         if data.bias and np.abs(theta.sum(axis=0)).max() > data.noise[-1] * length(theta):
             theta = problem.loss.feasible(_balanced(problem, theta), problem.y)
-        v = data.recall(Data.gradient, theta)
+        v = data.recall(data.gradient, theta)
         noise = per_row(data.noise, v) * length(theta)
         yield self._gap(theta, v, noise, np.arange(data.d, len(v)), self.w)
 

@@ -13,6 +13,7 @@ from descentcore.threads import in_parallel, slices
 
 FULL_ENOUGH = 0.05  # the share of non-zeros from which a dense product is the faster
 NARROW = 32  # columns, up to which a small product beats BLAS's routine for symmetric ones
+IN_CACHE = 1 << 15
 PANEL = 256  # rows of the result that are formed at once, at nearly full speed
 
 
@@ -25,12 +26,13 @@ def gram(A: Matrix) -> Array:
 def weighted_gram(A: Array, weights: Array) -> Array:
     """AᵀDA for a dense A stored by column, with the weights on D's diagonal."""
     n, width = A.shape
-    if width > NARROW:
-        A = A * np.sqrt(weights)[:, None]
-        return A.T @ A
-    height = SMALL_PRODUCT // width**2
-    blocks = (slice(start, start + height) for start in range(0, n, height))
-    return reduce(iadd, ((A[rows].T * weights[rows]) @ A[rows] for rows in blocks))
+
+    def of_block(start: int) -> Array:
+        B, D = A[start : start + height], weights[start : start + height]
+        return (B.T * D) @ B if width <= NARROW else gram(B * np.sqrt(D)[:, None])
+
+    height = SMALL_PRODUCT // width**2 if width <= NARROW else max(IN_CACHE // width, 4 * width)
+    return reduce(iadd, map(of_block, range(0, n, height)))
 
 
 def wide_gram(blocks: Iterable[Matrix], width: int) -> Array:

@@ -54,8 +54,8 @@ class Problem:
     def lammy_max(self) -> float:
         """The least λ at which `best_constant` is optimal."""
         data = self.data.centred
-        slopes = self.loss.evaluate(data.recall(Data.scores, self.best_constant()), self.y)[1]
-        return self.penalty.lammy_max(data.recall(Data.gradient, slopes))
+        slopes = self.loss.evaluate(data.recall(data.scores, self.best_constant()), self.y)[1]
+        return self.penalty.lammy_max(data.recall(data.gradient, slopes))
 
     def objective(self, w: Array) -> float:
         return self.loss.evaluate(self.data.scores(w), self.y)[0] + self.penalty.value(w)
