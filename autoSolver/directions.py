@@ -6,7 +6,7 @@ That says both when to refresh one and when to climb to a stronger one.
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,7 @@ WORTH_THINNING = 0.7  # the share of rows kept, above which choosing them costs 
 class Goal(NamedTuple):
     """When a direction is good enough."""
 
-    is_content: Callable[[Array], Any]  # whether the certificate will be, with this residual
+    excess: Callable[[Iterate], float]  # its residual, over the most that the certificate allows
     f: float  # F: a model that promises more has left the loss behind
     negligible: float = 0.0  # a decrement below which only the proof is lacking, so solve on
 
@@ -103,7 +103,7 @@ class Directions:
             self._climb(spent * self.lifetime)
         elif not is_enough:
             self.credit = 0.0
-        is_final = share == 1 and goal.is_content(found.residual)
+        is_final = share == 1 and goal.excess(found) <= 1
         return Direction(found.x, passes + spent, hessian.curvature if is_final else None)
 
     def _iterate(
@@ -111,16 +111,18 @@ class Directions:
     ) -> tuple[Iterate, bool]:
         """The last iterate, and whether it is good enough or has only met the limit."""
         found, self.products = Iterate(np.zeros_like(g), g, 1.0, 0.0, 0.0), 0
-        floor = ROUGH_FLOOR if self.rung.is_rough else FLOOR
+        floor, halfway = ROUGH_FLOOR if self.rung.is_rough else FLOOR, goal.excess(found) ** 0.5
         for found in conjugate_steps(hessian.times, g, self.precondition):
             self.products += 1
-            if goal.is_content(found.residual) or found.left <= floor:
+            excess = goal.excess(found)
+            if excess <= 1 or found.left <= floor:
                 break
             # Nash and Sofer's test. The residual would mislead, as stiff directions fill it.
             is_enough = self.products * found.growth <= FORCING or found.decrement > goal.f
             if is_enough and found.decrement >= goal.negligible and not self.is_constant:
                 break
-            if self.products >= limit:
+            # Past half of its digits, finishing costs less than starting again.
+            if self.products >= (2 * limit if excess < halfway else limit):
                 return found, False
         return found, True
 

@@ -9,6 +9,7 @@ from autoSolver import row_space
 from autoSolver.directions import Direction, Directions, Goal
 from autoSolver.kernels import FastHessian
 from autoSolver.search import Point, Progress, damped_curvature, point_at, search
+from descentcore.algebra import Iterate
 from descentcore.arrays import EPS, TINY, Array, dot, length, per_row
 from descentcore.driver import Step
 from descentcore.losses import Squares
@@ -93,10 +94,14 @@ def _move(problem: Problem, last: Move, g: Array, direction: Direction) -> Move:
 
 def _goal(problem: Problem, at: Point, aim: float) -> Goal:
     if not problem.lammy:  # a certificate needs a gradient that is only rounding
-        noise = per_row(problem.data.noise, at.w) * length(at.slopes) / 2
-        return Goal(lambda residual: (np.abs(residual) <= noise).all(), at.f)
-    gap = aim * at.f
-    return Goal(lambda residual: dot(residual, residual) <= problem.lammy * gap, at.f, gap)
+        noise = per_row(problem.data.noise, at.w) * length(at.slopes) / 2 + TINY
+        return Goal(lambda found: float(np.max(np.abs(found.residual) / noise)), at.f)
+
+    def excess(found: Iterate) -> float:
+        f = max(at.f - found.decrement / 2, AIM * at.f)  # after the step
+        return dot(found.residual, found.residual) / (problem.lammy * aim * f + TINY)
+
+    return Goal(excess, at.f, aim * at.f)
 
 
 def _best_gap(problem: Problem, last: Move, g: Array, is_exact: bool) -> tuple[float, Array | None]:

@@ -10,8 +10,8 @@ from scipy.linalg.lapack import strtri
 from autoSolver import costs
 from autoSolver.kernels import FastHessian
 from descentcore.algebra import Operator, damped_factor, damped_solver
-from descentcore.arrays import Array, diagonal_of, per_row
-from descentcore.data import Data
+from descentcore.arrays import TINY, Array, diagonal_of, per_row
+from descentcore.data import FAR, Data
 from descentcore.hessian import direct_limit, dividing, with_head
 from descentcore.losses import Curvature
 
@@ -92,14 +92,27 @@ def _by_head(hessian: FastHessian, count: int) -> Operator:
     """
     data, ridge = hessian.data, hessian.ridge
     share = min(1, (data.n / (data.size + 1)) ** 0.5) * min(1, data.n / data.d)
-    lighter = FastHessian(data, Curvature(share * hessian.curvature.diagonal), ridge)
-    diagonal = lighter.diagonal()
-    if hessian.k > 1:
-        diagonal = per_row(diagonal.mean(axis=1), diagonal)
-    if not count:
-        return dividing(diagonal)
-    head = data.fullest(count)
-    return with_head(diagonal, head, _by_class(lighter, head))
+    D = share * hessian.curvature.diagonal
+    shared = D if D.ndim == 1 else D.mean(axis=1)
+    diagonal = FastHessian(data, Curvature(shared)).diagonal()
+    means = np.zeros(len(diagonal))
+    if data.bias:
+        means[:-1] = data.gradient(shared)[:-1] / (diagonal[-1] + TINY)
+        diagonal = np.maximum(diagonal - diagonal[-1] * means**2, (1 - FAR) * diagonal)
+    diagonal = per_row(diagonal + ridge, D)
+    solve = dividing(diagonal)
+    if count:
+        head = data.fullest(count)
+        solve = with_head(diagonal, head, _by_class(FastHessian(data, Curvature(D), ridge), head))
+        means[head] = 0
+    return partial(_centred, solve, means) if data.bias else solve
+
+
+def _centred(solve: Operator, means: Array, r: Array) -> Array:
+    """`solve` for columns less their means, which lean neither on the bias nor on each other."""
+    x = solve(r - per_row(means, r) * r[-1])
+    x[-1] -= means.dot(x)
+    return x
 
 
 def _by_class(hessian: FastHessian, features: Array | None = None) -> Operator:

@@ -30,9 +30,11 @@ def suits_gram(problem: Problem, passes: float) -> bool:
     has_penalty = problem.lammy > 0 and (is_lasso or problem.is_smooth)
     if not (has_penalty and isinstance(problem.loss, Squares)):
         return False
+    if data.d <= FEW:
+        return True
+    data = data.sparsified or data
     cost = costs.matrix(data, data.d) if is_lasso else costs.direct(data, data.d)
-    is_cheap = costs.in_passes(data, cost) <= passes
-    return data.d <= FEW or (is_cheap and data.d <= min(data.n, DIRECT_LIMIT))
+    return costs.in_passes(data, cost) <= passes and data.d <= min(data.n, DIRECT_LIMIT)
 
 
 def gram_pays(problem: Problem, w: Array) -> bool:

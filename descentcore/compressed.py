@@ -84,6 +84,33 @@ def _scatter(X: Lines, start: int, stop: int, places: Array, values: Array, rows
             places[X.indices[p]] += 1
 
 
+def differences(X: Array, usual: Array, most: int) -> Matrix | None:
+    """X - usual as CSR, for a dense X; None if that has over `most` entries."""
+    room, starts = most + X.shape[1], np.zeros(len(X) + 1, np.uint64)
+    values, columns = np.empty(room), np.empty(room, np.uint32)
+    count = compiled(_find_differences)(X, usual, most, values, columns, starts)
+    if count > most:
+        return None
+    parts = values[:count], columns[:count].view(np.int32), starts.astype(np.int32)
+    return sparse.csr_array(parts, shape=X.shape)
+
+
+def _find_differences(
+    X: Array, usual: Array, most: int, values: Array, columns: Array, starts: Array
+) -> int:
+    end = np.uint64(0)
+    for i in range(len(X)):
+        for j in range(len(usual)):  # no branch, which would be mispredicted at each entry
+            columns[end] = j
+            end += np.uint64(X[i, j] != usual[j])
+        for p in range(starts[i], end):
+            values[p] = X[i, columns[p]] - usual[columns[p]]
+        starts[i + 1] = end
+        if end > most:
+            break
+    return int(end)
+
+
 def product(X: Matrix, v: Array) -> Array:
     """X @ v for compressed X, on as many cores as pay."""
     pieces = spans(X.indptr, max(LEAST_SHARE, v.size))

@@ -18,7 +18,8 @@ from descentcore.arrays import (
     with_values,
 )
 from descentcore.checks import as_matrix, check_finite
-from descentcore.compressed import as_columns, product
+from descentcore.compiled import pays_to_compile
+from descentcore.compressed import as_columns, differences, product
 from descentcore.primitives import Lines, by_columns, by_rows
 from descentcore.threads import DENSE_SHARE, in_parallel, one_blas_thread, slices, summed
 
@@ -26,7 +27,12 @@ BLOCK = 1 << 18  # entries handled at once: X is never copied whole, and the cop
 LARGEST_TABLE = 2 * BLOCK  # entries; past the cache, turning X costs more than it saves
 GRAM_WIDTH = 30  # a Gram matrix takes one more product's time for each so many columns
 SMALL_PRODUCT = 10**6  # multiply-adds that OpenBLAS does without packing, in half the time
+LARGEST_INDEX = np.iinfo(np.int32).max
 SINGLE_RANGE = 1e15  # well under the root of the largest float32
+NARROW = 32  # columns, up to which a small product is the fastest way to a Gram matrix
+SAMPLE = 31  # rows that show each column's usual value
+UNUSUAL = 0.2  # with fewer entries than this share, sparse products are the faster
+LONG_FIT = 10**7  # entries, from which that saves more time than the compiler takes to load
 FAR = 0.99  # a column is centred if its mean makes up this share of its squared length
 
 
@@ -269,6 +275,8 @@ class Data:
     def _centred(self) -> "Data | None":
         if self.offsets is not None:
             return None
+        if self.sparsified:
+            return self.sparsified
         offsets = self._far_means()
         if not self.is_sparse and self.d <= self.n and self.size <= LARGEST_TABLE:
             return Table.of(self, offsets)
@@ -278,6 +286,18 @@ class Data:
             return Data(self.X - offsets, True, offsets)
         X = self.X.tocsr()
         return Data(with_values(X, X.data - offsets[X.indices]), True, offsets)
+
+    @cached_property
+    def sparsified(self) -> "Data | None":
+        """A tall table of dummy columns, standardised or not, is sparse less their usual values."""
+        if self.is_sparse or not NARROW < self.d <= self.n or self.size <= BLOCK:
+            return None
+        sample = self.X[:: self.n // SAMPLE + 1]
+        usual = np.sort(sample, axis=0)[len(sample) // 2] * self.bias
+        if np.mean(sample != usual) > UNUSUAL or not pays_to_compile(self.size > LONG_FIT):
+            return None
+        X = differences(self.X, usual, min(int(2 * UNUSUAL * self.size), LARGEST_INDEX))
+        return None if X is None else Data(X, self.bias, usual if self.bias else None)
 
     def _far_means(self) -> Array | None:
         """Each column's mean if that would drown its digits, else zero. None if none would."""

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from descentcore.arrays import Array, Matrix, dense
-from descentcore.data import SMALL_PRODUCT
+from descentcore.data import NARROW, SMALL_PRODUCT
 from descentcore.threads import in_parallel, slices
 
 FULL_ENOUGH = 0.05  # the share of non-zeros from which a dense product is the faster
-NARROW = 32  # columns, up to which a small product beats BLAS's routine for symmetric ones
-IN_CACHE = 1 << 15
+IN_CACHE = 1 << 15  # entries: with their scaled copy, half a megabyte
+TALLER = 4  # than wide: adding up flatter blocks' matrices would take longer than forming them
 PANEL = 256  # rows of the result that are formed at once, at nearly full speed
 
 
@@ -31,7 +31,9 @@ def weighted_gram(A: Array, weights: Array) -> Array:
         B, D = A[start : start + height], weights[start : start + height]
         return (B.T * D) @ B if width <= NARROW else gram(B * np.sqrt(D)[:, None])
 
-    height = SMALL_PRODUCT // width**2 if width <= NARROW else max(IN_CACHE // width, 4 * width)
+    height = (
+        SMALL_PRODUCT // width**2 if width <= NARROW else max(IN_CACHE // width, TALLER * width)
+    )
     return reduce(iadd, map(of_block, range(0, n, height)))
 
 

@@ -25,13 +25,12 @@ from descentcore.arrays import (
     squared_norms,
 )
 from descentcore.data import BLOCK, Data, Table, gram_shares
-from descentcore.gram import PANEL, gram, weighted_gram, wide_gram
+from descentcore.gram import PANEL, TALLER, gram, weighted_gram, wide_gram
 from descentcore.inverse import Inverse
 from descentcore.losses import Curvature
 from descentcore.threads import summed
 
 DIRECT_LIMIT = 2500  # the most unknowns for which a matrix is written out: 50 MB, a few times over
-TALLER = 4  # than wide: adding up flatter blocks' matrices would take longer than forming them
 LARGEST_BLOCK = 8 * BLOCK  # entries: 17 MB
 REFLECTIONS = 32  # that QR applies at once
 NULL = 32 * EPS  # of the terms in Xu, what rounding may leave of a null direction
