@@ -24,7 +24,6 @@ from descentcore.primitives import Lines, by_columns, by_rows
 from descentcore.threads import DENSE_SHARE, in_parallel, one_blas_thread, slices, summed
 
 BLOCK = 1 << 18  # entries handled at once: X is never copied whole, and the copy stays in cache
-LARGEST_TABLE = 2 * BLOCK  # entries; past the cache, turning X costs more than it saves
 GRAM_WIDTH = 30  # a Gram matrix takes one more product's time for each so many columns
 SMALL_PRODUCT = 10**6  # multiply-adds that OpenBLAS does without packing, in half the time
 LARGEST_INDEX = np.iinfo(np.int32).max
@@ -278,7 +277,7 @@ class Data:
         if self.sparsified:
             return self.sparsified
         offsets = self._far_means()
-        if not self.is_sparse and self.d <= self.n and self.size <= LARGEST_TABLE:
+        if not self.is_sparse and self.d <= self.n and self.size <= BLOCK:
             return Table.of(self, offsets)
         if offsets is None:
             return None
