@@ -17,13 +17,14 @@ from descentcore.hessian import DIRECT_LIMIT, direct_limit
 from descentcore.problem import Problem
 
 WIDE = 1.2  # columns per row, from which the problem shrinks enough
+WORTH_A_SOLVE = 1.5  # times what narrowing costs: the matrices that follow it take as long again
 MOST_ENTRIES = 4 * DIRECT_LIMIT**2  # of sparse data that is written out: 200 MB
 GRAM_ROUNDING = 4 * EPS  # of its trace: a few roundings in each entry
 HARMLESS = 1e-6  # an error in XXᵀ, beside λ and its least eigenvalue. It leaves a gap of its square
 
 
 def cost(problem: Problem) -> float:
-    """Of `narrowed`, in products; infinite where it does not apply."""
+    """Of `narrowed`, in products; infinite where it does not apply or cannot pay."""
     data, n = problem.data, problem.data.n
     fits = n <= direct_limit(data) and (not data.is_sparse or n * data.d <= MOST_ENTRIES)
     if not (problem.lammy and data.d > WIDE * n and fits):
@@ -32,7 +33,10 @@ def cost(problem: Problem) -> float:
     if data.is_sparse and _rounding(data) > HARMLESS * problem.lammy:
         # QR may have to follow, and unlike everything else it gains nothing from the zeros.
         work += costs.root(data.d, n)
-    return costs.in_passes(data, work, problem.k)
+    products = costs.in_passes(data, work, problem.k)
+    # Each solve by conjugate gradients takes about the cube root of H's trace over λ.
+    trace = problem.loss.curvature / problem.k * length(data.norms[: data.d]) ** 2
+    return products if (trace / problem.lammy) ** (1 / 3) > WORTH_A_SOLVE * products else np.inf
 
 
 def narrowed(problem: Problem, w: Array) -> tuple[Problem, Array, Operator]:

@@ -10,8 +10,8 @@ from autoSolver.groups import Groups
 from autoSolver.moments import moments
 from autoSolver.search import point_at
 from autoSolver.subproblem import FINAL_GAP, Goal
-from descentcore.algebra import damped_solver
-from descentcore.arrays import EPS, Array, dot
+from descentcore.algebra import cholesky, damped_solver
+from descentcore.arrays import EPS, TINY, Array, diagonal_of, dot
 from descentcore.certificate import is_proved
 from descentcore.driver import Step
 from descentcore.hessian import DIRECT_LIMIT
@@ -62,7 +62,7 @@ class Quadratic:
             self.H = self.H - sums[:, None] * means
             self.c, self.means = self.c - means * slopes.sum(), self.means + means
         # A column that is constant has only rounding left, perhaps below zero.
-        self.H.flat[:: data.d + 1] = np.maximum(self.H.diagonal(), EPS * self.norms**2)
+        diagonal_of(self.H)[:] = np.maximum(self.H.diagonal(), EPS * self.norms**2)
         self.rounding = SUMS * data.rounding
         self.work = costs.product(data) + costs.matrix(data, data.d)
         self.lasso = None
@@ -74,7 +74,7 @@ class Quadratic:
         lasso, work, self.work = self.lasso, self.work, 0.0
         if lasso is None:
             H = self.H.copy()
-            H.flat[:: len(H) + 1] += lammy
+            diagonal_of(H)[:] += lammy
             return -damped_solver(H)(self.c), work + costs.factoring(len(H))
         lasso.groups.lammies[:], lasso.work = lammy, 0.0
         if lasso.v.any() or lasso.miss() > FINAL_GAP:  # at λ_max, rounding must not let a weight in
@@ -94,7 +94,7 @@ class Quadratic:
         if self.lasso is None:
             penalty = lammies / 2 * (V * V).sum(axis=1)
             worst = np.abs(G + lammies[:, None] * V) + noise
-            gaps = (worst * worst).sum(axis=1) / (2 * lammies)
+            gaps = np.array(list(map(self._ridge_gap, worst, lammies, loss + penalty)))
         else:
             penalty = lammies * np.abs(V).sum(axis=1)
             scale = lammies / np.maximum(lammies, (np.abs(G) + noise).max(axis=1))
@@ -105,6 +105,20 @@ class Quadratic:
         passes = costs.in_passes(data, work)
         figures = zip(W, (loss + penalty).tolist(), passes.tolist(), gaps.tolist(), strict=True)
         return [Step(w, f, spent, guess=np.inf, gap=gap) for w, f, spent, gap in figures]
+
+    def _ridge_gap(self, g: Array, lammy: float, f: float) -> float:
+        """½ gᵀ(H + λI)⁻¹g is at most ‖g‖²/2λ. Where huge columns spoil that, H must help.
+
+        With E a diagonal that exceeds H's rounding and s ≤ 1, the true H + λI is at least sE
+        if H - 2E + (λ/s)I has a Cholesky factor.
+        """
+        gap, wanted = dot(g, g) / (2 * lammy), FINAL_GAP * f / 2
+        if gap <= wanted:
+            return gap
+        E = self.rounding * len(g) * self.norms**2 + TINY
+        s, H = dot(g, g / E) / (2 * wanted), self.H.copy()
+        diagonal_of(H)[:] += lammy / s - 2 * E
+        return wanted if 0 < s <= 1 and cholesky(H) is not None else gap
 
 
 def gram_steps(problem: Problem, w: Array) -> Generator[Step, None, tuple[Array, float]]:

@@ -97,7 +97,8 @@ class Primal:
         yield self._by_loss(theta, held, problem.lammies[held] * problem.is_smooth)
         if problem.is_smooth:  # a tiny ridge hides the break that marks dependent columns
             yield self._by_loss(theta, held, 0 * problem.lammies[held])
-        more = self._dearest(np.arange(data.d), data.noise, CHEAP_MATRIX)
+        most = DIRECT_LIMIT if self.w.size < DIRECT_LIMIT else CHEAP_MATRIX
+        more = self._dearest(np.arange(data.d), data.noise, most)
         if len(more) > len(held):
             yield self._by_loss(theta, more, problem.lammies[more] * problem.is_smooth)
 
