@@ -14,6 +14,7 @@ from descentcore.arrays import EPS, Array, dense, length
 from descentcore.data import Data
 from descentcore.gram import gram
 from descentcore.hessian import DIRECT_LIMIT, direct_limit
+from descentcore.losses import Squares
 from descentcore.problem import Problem
 
 WIDE = 1.2  # columns per row, from which the problem shrinks enough
@@ -34,6 +35,8 @@ def cost(problem: Problem) -> float:
         # QR may have to follow, and unlike everything else it gains nothing from the zeros.
         work += costs.root(data.d, n)
     products = costs.in_passes(data, work, problem.k)
+    if isinstance(problem.loss, Squares):  # one matrix is all that follows
+        return products
     # Each solve by conjugate gradients takes about the cube root of H's trace over λ.
     trace = problem.loss.curvature / problem.k * length(data.norms[: data.d]) ** 2
     return products if (trace / problem.lammy) ** (1 / 3) > WORTH_A_SOLVE * products else np.inf

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from autoSolver import costs
 from autoSolver.by_matrix import FEW
 from autoSolver.forms import Forms
 from autoSolver.prox_newton import prox_newton_steps
@@ -19,7 +20,7 @@ from descentcore.problem import Problem
 Method: TypeAlias = Callable[[Problem, Array, float], Iterator[Step]]
 
 THINNING = 8  # a head start looks at one row in this many
-TALL_ROWS, ROWS_PER_WEIGHT = 10_000, 32  # with fewer, such a sample saves little or says little
+ROWS_PER_WEIGHT = 32  # with fewer, such a sample says little
 FIRST_SHARE = 0.01  # of λ_max: down to here, a working set that doubles finds the non-zeros well
 LOWERING = 4  # λ falls by about this factor at each stage,
 MOST_STAGES = 12  # or by more if it has far to go
@@ -57,7 +58,8 @@ def lowering_lammy(
 
 def suits_head_start(problem: Problem, w: Array) -> bool:
     """Least squares has no early steps to save, and a path has a better start."""
-    tall = problem.data.n >= max(TALL_ROWS, ROWS_PER_WEIGHT * w.size)
+    is_dear = costs.product(problem.data, problem.k) > THINNING * costs.CALLS  # even when thinned
+    tall = is_dear and problem.data.n >= ROWS_PER_WEIGHT * w.size
     return tall and not (isinstance(problem.loss, Squares) or w[: problem.data.d].any())
 
 
