@@ -29,6 +29,7 @@ SMALL_PRODUCT = 10**6  # multiply-adds that OpenBLAS does without packing, in ha
 LARGEST_INDEX = np.iinfo(np.int32).max
 SINGLE_RANGE = 1e15  # well under the root of the largest float32
 NARROW = 32  # columns, up to which a small product is the fastest way to a Gram matrix
+WIDEST_TABLE = 256  # columns; past that, the calls that it saves no longer count
 SAMPLE = 31  # rows that show each column's usual value
 UNUSUAL = 0.2  # with fewer entries than this share, sparse products are the faster
 LONG_FIT = 10**7  # entries, from which that saves more time than the compiler takes to load
@@ -277,7 +278,7 @@ class Data:
         if self.sparsified:
             return self.sparsified
         offsets = self._far_means()
-        if not self.is_sparse and self.d <= self.n and self.size <= BLOCK:
+        if not self.is_sparse and self.d <= min(self.n, WIDEST_TABLE) and self.size <= DENSE_SHARE:
             return Table.of(self, offsets)
         if offsets is None:
             return None

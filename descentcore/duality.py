@@ -18,7 +18,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from descentcore.algebra import damped_solver
-from descentcore.arrays import EPS, Array, length, per_row
+from descentcore.arrays import EPS, Array, diagonal_of, length, per_row
 from descentcore.hessian import DIRECT_LIMIT, Hessian
 from descentcore.losses import Squares
 from descentcore.problem import Problem
@@ -182,9 +182,9 @@ def _balanced(problem: Problem, theta: Array) -> Array:
     if curvature.P is None:
         return theta - curvature.diagonal * (theta.sum() / (curvature.diagonal.sum() or 1.0))
     H = -curvature.P.T @ curvature.P
-    np.fill_diagonal(H, curvature.diagonal.sum(axis=0))
+    diagonal_of(H)[:] = curvature.diagonal.sum(axis=0)
     shift = damped_solver(H)(theta.sum(axis=0))
-    return theta - curvature.times(np.broadcast_to(shift, theta.shape))
+    return theta - curvature.times(np.zeros_like(theta) + shift)
 
 
 def dual_value(problem: Problem, w: Array, theta: Array) -> float:
