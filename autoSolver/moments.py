@@ -46,9 +46,9 @@ def _totals(X: Array, offsets: Array, y: Array) -> Array:
     d, is_shifted = X.shape[1], np.count_nonzero(offsets)
     height = min(len(X), max(IN_CACHE // d, TALLER * d))
     totals, ones = np.zeros((d + 2, d)), np.ones(height)
-    if is_shifted:  # numpy is slow to broadcast a short row
-        shifts, room = np.empty_like(X[:height]), np.empty_like(X[:height])
-        shifts[:] = offsets
+    room, shifts = np.empty_like(X[:height]), offsets[None]
+    if is_shifted and len(X) > height:  # numpy is slow to broadcast a short row
+        shifts = np.full_like(room, offsets)
     for start in range(0, len(X), height):
         S = X[start : start + height]
         if is_shifted:
