@@ -12,7 +12,7 @@ from autoSolver.by_matrix import FEW
 from autoSolver.forms import Forms
 from autoSolver.prox_newton import prox_newton_steps
 from autoSolver.search import point_at
-from descentcore.arrays import Array
+from descentcore.arrays import Array, per_row
 from descentcore.driver import Step
 from descentcore.losses import Squares
 from descentcore.problem import Problem
@@ -75,5 +75,10 @@ def head_start(problem: Problem, w: Array, method: Method) -> tuple[Array, float
         if previous - step.f < w.size:
             break  # further gains would only fit the sample's noise
         previous = step.f
-    better = point_at(problem, w).f > point_at(problem, step.w).f
-    return step.w if better else w, step.passes / THINNING + 0.5
+    start = step.w.copy()
+    if data.is_sparse:  # a rare level's weight is mostly noise, which a Newton step would overshoot
+        trust = np.minimum(1, thin.data.counts / ROWS_PER_WEIGHT)
+        start[: data.d] *= per_row(trust, start)
+        start[data.d :] += data.means @ (step.w - start)[: data.d]
+    better = point_at(problem, w).f > point_at(problem, start).f
+    return start if better else w, step.passes / THINNING + 0.5
