@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from autoSolver.kernels import FastHessian, survey
-from descentcore.arrays import Array
+from descentcore.arrays import IN_CACHE, Array
 from descentcore.data import FAR, SAMPLE, Data, gram_shares
-from descentcore.gram import IN_CACHE, TALLER
+from descentcore.gram import TALLER
 from descentcore.losses import Curvature
 from descentcore.threads import summed
 

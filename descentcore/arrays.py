@@ -14,6 +14,7 @@ FunObj: TypeAlias = Callable[..., tuple[float, Array]]
 
 EPS = float(np.finfo(float).eps)
 TINY = float(np.finfo(float).tiny)
+IN_CACHE = 1 << 15  # entries that a core's own cache holds, beside a copy of them
 
 
 def dense(X: Matrix) -> Array:

@@ -54,7 +54,8 @@ def check_size(n: int, d: int, k: int = 1) -> None:
 
 def as_floats(values: Any, name: str) -> Array:
     try:
-        array = np.asarray(values)
+        # numpy would take a frame of mixed types one entry at a time.
+        array = values.to_numpy(float) if _is_frame_of_numbers(values) else np.asarray(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"found {array.dtype}")
         if np.ma.is_masked(values):
@@ -62,6 +63,15 @@ def as_floats(values: Any, name: str) -> Array:
         return array.astype(float, copy=False)
     except (TypeError, ValueError) as error:
         raise WrongType(f"{name} must be an array of real numbers ({error}).") from None
+
+
+def _column_types(X: Any) -> Any:
+    return getattr(X, "dtypes", ()) if hasattr(X, "columns") else ()
+
+
+def _is_frame_of_numbers(X: Any) -> bool:
+    kinds = {getattr(dtype, "kind", "O") for dtype in _column_types(X)}
+    return bool(kinds) and kinds <= set("biuf")
 
 
 def check_probabilities(p: Any) -> Array:
@@ -139,7 +149,7 @@ def as_matrix(X: Any, name: str = "X") -> Matrix:
 
 
 def _has_sparse_columns(X: Any) -> bool:
-    return hasattr(X, "columns") and any(hasattr(t, "fill_value") for t in getattr(X, "dtypes", ()))
+    return any(hasattr(dtype, "fill_value") for dtype in _column_types(X))
 
 
 def _sparse_from_frame(frame: Any, name: str) -> Matrix:
@@ -187,7 +197,8 @@ def check_labels(y: Any, n: int, name: str = "y") -> Array:
         check_finite(labels.astype(float, copy=False), name)
     elif labels.dtype == object or (labels.dtype.kind == "U" and not isinstance(y, np.ndarray)):
         # Among text, numpy would turn a NaN into the label "nan".
-        for row, label in enumerate(np.asarray(y, dtype=object).ravel()):
+        objects = np.asarray(y, dtype=object).ravel()
+        for row, label in enumerate(objects if set(map(type, objects)) != {str} else ()):
             if not isinstance(label, str | np.bool_) and not (
                 isinstance(label, Real) and math.isfinite(label)
             ):
@@ -242,15 +253,18 @@ def _some(labels: set[Any]) -> str:
 
 def find_classes(labels: Array) -> Array:
     """The sorted distinct labels; there must be at least two."""
+    rows = len(labels)
+    if labels.dtype == object:  # which is slow to sort
+        labels = np.array(list(dict.fromkeys(labels)), object)
     try:
         classes = np.unique(labels, return_counts=True)[0]  # which sorts; hashing is slower
     except TypeError:
         raise InputError("y mixes text and numbers; use one kind of label.") from None
     if len(classes) < 2:
         raise InputError(f"y has only one class ({classes[0]}); a classifier needs two or more.")
-    if len(classes) > max(ALWAYS_CLASSES, len(labels) / 2):
+    if len(classes) > max(ALWAYS_CLASSES, rows / 2):
         raise InputError(
-            f"y has {len(classes):,} different labels in {len(labels):,} rows, which are hardly"
+            f"y has {len(classes):,} different labels in {rows:,} rows, which are hardly"
             " classes; only a leastSquares model fits a continuous y."
         )
     return classes

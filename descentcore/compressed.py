@@ -5,11 +5,12 @@ from itertools import accumulate
 import numpy as np
 from scipy import sparse
 
-from descentcore.arrays import Array, Matrix, with_values
+from descentcore.arrays import IN_CACHE, Array, Matrix, with_values
 from descentcore.compiled import compiled, pays_to_compile
 from descentcore.primitives import Lines, by_rows
 from descentcore.threads import LEAST_SHARE, in_parallel, spans, summed
 
+MOST_ENTRIES = 2**30  # well within 32-bit indices
 WORTH_COMPILING = 100_000  # stored entries; a smaller fit ends before the compiler has loaded
 
 
@@ -84,31 +85,29 @@ def _scatter(X: Lines, start: int, stop: int, places: Array, values: Array, rows
             places[X.indices[p]] += 1
 
 
-def differences(X: Array, usual: Array, most: int) -> Matrix | None:
+def differences(X: Array, usual: Array, most: float) -> Matrix | None:
     """X - usual as CSR, for a dense X; None if that has over `most` entries."""
-    room, starts = most + X.shape[1], np.zeros(len(X) + 1, np.uint64)
+    most, height = int(min(most, MOST_ENTRIES)), IN_CACHE // X.shape[1] + 1
+    room, starts = most + X[:height].size, np.zeros(len(X) + 1, np.uint32)
     values, columns = np.empty(room), np.empty(room, np.uint32)
-    count = compiled(_find_differences)(X, usual, most, values, columns, starts)
-    if count > most:
-        return None
-    parts = values[:count], columns[:count].view(np.int32), starts.astype(np.int32)
-    return sparse.csr_array(parts, shape=X.shape)
+    for first in range(0, len(X), height):
+        rows = np.ascontiguousarray(X[first : first + height])  # a frame is stored by column
+        compiled(_add_differences)(rows, usual, values, columns, starts[first:])
+        if (end := starts[first + len(rows)]) > most:
+            return None
+    parts = values[:end], columns[:end].view(np.int32), starts.view(np.int32)
+    return sparse.csr_array(parts, X.shape)
 
 
-def _find_differences(
-    X: Array, usual: Array, most: int, values: Array, columns: Array, starts: Array
-) -> int:
-    end = np.uint64(0)
+def _add_differences(X: Array, usual: Array, values: Array, columns: Array, starts: Array) -> None:
+    end = np.uint64(starts[0])
     for i in range(len(X)):
-        for j in range(len(usual)):  # no branch, which would be mispredicted at each entry
+        for j in range(len(usual)):  # with no branch, which would be mispredicted at each entry
             columns[end] = j
             end += np.uint64(X[i, j] != usual[j])
-        for p in range(starts[i], end):
+        for p in range(np.uint64(starts[i]), end):
             values[p] = X[i, columns[p]] - usual[columns[p]]
         starts[i + 1] = end
-        if end > most:
-            break
-    return int(end)
 
 
 def product(X: Matrix, v: Array) -> Array:

@@ -26,7 +26,6 @@ from descentcore.threads import DENSE_SHARE, in_parallel, one_blas_thread, slice
 BLOCK = 1 << 18  # entries handled at once: X is never copied whole, and the copy stays in cache
 GRAM_WIDTH = 30  # a Gram matrix takes one more product's time for each so many columns
 SMALL_PRODUCT = 10**6  # multiply-adds that OpenBLAS does without packing, in half the time
-LARGEST_INDEX = np.iinfo(np.int32).max
 SINGLE_RANGE = 1e15  # well under the root of the largest float32
 NARROW = 32  # columns, up to which a small product is the fastest way to a Gram matrix
 WIDEST_TABLE = 256  # columns; past that, the calls that it saves no longer count
@@ -296,7 +295,7 @@ class Data:
         usual = np.sort(sample, axis=0)[len(sample) // 2] * self.bias
         if np.mean(sample != usual) > UNUSUAL or not pays_to_compile(self.size > LONG_FIT):
             return None
-        X = differences(self.X, usual, min(int(2 * UNUSUAL * self.size), LARGEST_INDEX))
+        X = differences(self.X, usual, 2 * UNUSUAL * self.size)  # or the sample has misled us
         return None if X is None else Data(X, self.bias, usual if self.bias else None)
 
     def _far_means(self) -> Array | None:

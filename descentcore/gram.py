@@ -7,12 +7,11 @@ from operator import iadd
 import numpy as np
 from scipy import sparse
 
-from descentcore.arrays import Array, Matrix, dense
+from descentcore.arrays import IN_CACHE, Array, Matrix, dense
 from descentcore.data import NARROW, SMALL_PRODUCT
 from descentcore.threads import in_parallel, slices
 
 FULL_ENOUGH = 0.05  # the share of non-zeros from which a dense product is the faster
-IN_CACHE = 1 << 15  # entries: with their scaled copy, half a megabyte
 TALLER = 4  # than wide: adding up flatter blocks' matrices would take longer than forming them
 PANEL = 256  # rows of the result that are formed at once, at nearly full speed
 
