@@ -5,7 +5,7 @@ from itertools import accumulate
 import numpy as np
 from scipy import sparse
 
-from descentcore.arrays import IN_CACHE, Array, Matrix, with_values
+from descentcore.arrays import Array, Matrix, with_values
 from descentcore.compiled import compiled, pays_to_compile
 from descentcore.primitives import Lines, by_rows
 from descentcore.threads import LEAST_SHARE, in_parallel, spans, summed
@@ -87,27 +87,31 @@ def _scatter(X: Lines, start: int, stop: int, places: Array, values: Array, rows
 
 def differences(X: Array, usual: Array, most: float) -> Matrix | None:
     """X - usual as CSR, for a dense X; None if that has over `most` entries."""
-    most, height = int(min(most, MOST_ENTRIES)), IN_CACHE // X.shape[1] + 1
-    room, starts = most + X[:height].size, np.zeros(len(X) + 1, np.uint32)
-    values, columns = np.empty(room), np.empty(room, np.uint32)
-    for first in range(0, len(X), height):
-        rows = np.ascontiguousarray(X[first : first + height])  # a frame is stored by column
-        compiled(_add_differences)(rows, usual, values, columns, starts[first:])
-        if (end := starts[first + len(rows)]) > most:
-            return None
-    parts = values[:end], columns[:end].view(np.int32), starts.view(np.int32)
-    return sparse.csr_array(parts, X.shape)
+    lines, usuals, kind = X, np.broadcast_to(usual, X.shape), sparse.csr_array
+    if X.flags.f_contiguous:  # as a frame is
+        lines, usuals, kind = X.T, usuals.T, sparse.csc_array
+    room = int(min(most, MOST_ENTRIES)) + lines.shape[1]
+    values, places = np.empty(room), np.empty(room, np.uint32)
+    starts = np.zeros(len(lines) + 1, np.uint32)
+    if not compiled(_list_differences)(lines, usuals, values, places, starts):
+        return None
+    parts = values[: starts[-1]], places[: starts[-1]].view(np.int32), starts.view(np.int32)
+    return kind(parts, X.shape).tocsr()
 
 
-def _add_differences(X: Array, usual: Array, values: Array, columns: Array, starts: Array) -> None:
-    end = np.uint64(starts[0])
+def _list_differences(X: Array, usual: Array, values: Array, places: Array, starts: Array) -> bool:
+    """Returns whether they had room."""
+    end = np.uint64(0)
     for i in range(len(X)):
-        for j in range(len(usual)):  # with no branch, which would be mispredicted at each entry
-            columns[end] = j
-            end += np.uint64(X[i, j] != usual[j])
+        if end + X.shape[1] > len(values):
+            return False
+        for j in range(X.shape[1]):  # with no branch, which would be mispredicted at each entry
+            places[end] = j
+            end += np.uint64(X[i, j] != usual[i, j])
         for p in range(np.uint64(starts[i]), end):
-            values[p] = X[i, columns[p]] - usual[columns[p]]
+            values[p] = X[i, places[p]] - usual[i, places[p]]
         starts[i + 1] = end
+    return True
 
 
 def product(X: Matrix, v: Array) -> Array:
