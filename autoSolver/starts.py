@@ -46,6 +46,9 @@ def lowering_lammy(
     top, passes = max(FIRST_SHARE * problem.lammy_max(), problem.lammy), 0.0
     stages = min(MOST_STAGES, round(math.log(top, LOWERING) - math.log(problem.lammy, LOWERING)))
     for lammy in np.geomspace(top, problem.lammy, stages + 1)[:-1]:
+        g = problem.data.recall(problem.data.gradient, point_at(problem, w).slopes)
+        if problem.penalty.lammy_max(g * (w == 0)) < lammy:
+            continue  # no weight would come in
         steps = prox_newton_steps(problem.with_lammy(lammy), w, passes, forms)
         for step in islice(steps, MOST_STEPS):
             w, passes = step.w, step.passes

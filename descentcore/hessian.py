@@ -158,7 +158,7 @@ class Hessian:
 
         def spread(X: Matrix, part: Curvature) -> Array:
             roots = np.ones(X.shape[0], X.dtype) if part.weights is None else np.sqrt(part.weights)
-            columns = dense(self._scaled(X, None, roots))
+            columns = self._scaled(X, None, roots)
             return np.multiply(columns.T[:, None], part.P.T, order="C").reshape(self.size, -1).T
 
         H = self._gram(spread, self.size).reshape(self.shape * 2)
@@ -172,7 +172,7 @@ class Hessian:
         features, classes = np.divmod(entries, self.k)
         P = part.P.T if part.weights is None else part.P.T * np.sqrt(part.weights)
         distinct, places = np.unique(features, return_inverse=True)
-        columns = dense(self._scaled(X, distinct, np.ones(X.shape[0], X.dtype))).T.copy()
+        columns = self._scaled(X, distinct, np.ones(X.shape[0], X.dtype)).T.copy()
         A = columns[places]
         A *= P[classes]
         H, roots = -(A @ A.T), np.sqrt(part.diagonal.T)
@@ -187,7 +187,7 @@ class Hessian:
             if part.P is None:
                 yield dense(self._scaled(X, features, np.sqrt(part.diagonal)))
                 continue
-            rows = dense(self._scaled(X, features, np.ones(X.shape[0])))
+            rows = self._scaled(X, features, np.ones(X.shape[0]))
             for c in range(self.k):  # diag(p) - p pᵀ = Σ_c p_c (e_c - p)(e_c - p)ᵀ
                 yield np.sqrt(part.P[:, [c]]) * ((classes == c) - part.P[:, classes]) * rows
 
@@ -198,9 +198,10 @@ class Hessian:
             width, stored = len(features), features[features < self.data.d]
             if len(stored) != self.data.d or (stored[1:] == stored[:-1]).any():
                 X = X[:, stored]
-        if self.data.is_sparse:
+        if self.data.is_sparse and self.k == 1:
             ones = np.tile(factors[:, None], width - X.shape[1])
             return sparse.hstack([scale_rows(X, factors), sparse.csr_array(ones)], "csr")
+        X = dense(X)  # softmax's matrix is made from dense columns
         A = np.empty_like(X, shape=(len(X), width))
         np.multiply(X, factors[:, None], out=A[:, : X.shape[1]])
         A[:, X.shape[1] :] = factors[:, None]
