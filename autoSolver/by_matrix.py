@@ -33,6 +33,7 @@ WORTHWHILE = 1e-3  # a round that adds less than this share to the gain is the l
 
 class ByGram(Subproblem):
     width = 0  # of the A in H = AAᵀ, if `lines` is that and not H
+    rounding = 0.0  # the miss that may be only that, if known
 
     def __init__(
         self, groups: Groups, v: Array, g: Array, lines: Array, factor: Factor | None = None
@@ -54,7 +55,7 @@ class ByGram(Subproblem):
         if not (self.groups.singles and self.compiles):
             return False
         target = miss * self.groups.lammies[0] / self.diagonal.max() ** 0.5
-        return self.explore(target) or self.miss() <= miss  # rounding may keep the target away
+        return self.explore(target) or self.miss() <= max(miss, self.rounding)
 
     def minimise(self, goal: Goal) -> None:
         # A few unknowns are solved for in less time than it takes to ask whether a goal is met.

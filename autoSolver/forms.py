@@ -49,7 +49,8 @@ class Forms:
         self.data, self.k = problem.data, math.prod(problem.shape[1:])
         is_cached = isinstance(problem.loss, Squares) and not self.data.is_sparse
         self.cache = GramCache.of(self.data) if is_cached else None
-        self.work, self.sweeps, self.root = 0.0, USUAL_SWEEPS, 0.0
+        self.work, self.sweeps = 0.0, USUAL_SWEEPS
+        self.root = self.dearest_root = 0.0  # the price of QR: the latest, and the highest
         self.careful = False  # whether to suspect that forming H loses too many digits
 
     def turn_careful(self) -> bool:
@@ -64,7 +65,9 @@ class Forms:
     ) -> Solved:
         prices = self._prices(groups)
         self.root = prices.root
-        self.careful |= self.work > ROOT_PATIENCE * prices.root
+        if prices.root < np.inf:  # a small working set must not answer for the work of large ones
+            self.dearest_root = max(self.dearest_root, prices.root)
+            self.careful |= self.work > ROOT_PATIENCE * self.dearest_root
         by_root = self.careful and prices.root < np.inf
         if self.cache and prices.direct < np.inf and not by_root:
             inner = self.cache.pose(groups, v, g)

@@ -11,7 +11,7 @@ from autoSolver.moments import moments
 from autoSolver.search import point_at
 from autoSolver.subproblem import FINAL_GAP, Goal
 from descentcore.algebra import cholesky, damped_solver
-from descentcore.arrays import EPS, TINY, Array, diagonal_of, dot
+from descentcore.arrays import EPS, TINY, Array, diagonal_of, dot, length
 from descentcore.certificate import is_proved
 from descentcore.driver import Step
 from descentcore.hessian import DIRECT_LIMIT
@@ -68,6 +68,7 @@ class Quadratic:
         self.lasso = None
         if not problem.is_smooth:
             self.lasso = ByGram(Groups.of_singles(np.zeros(data.d)), v, self.H @ v + self.c, self.H)
+            self.least_noise = self.rounding * length(slopes) * self.norms.max()  # see `noise`
 
     def solve(self, lammy: float) -> tuple[Array, float]:
         """The best v, and the work done since the last solve."""
@@ -78,6 +79,7 @@ class Quadratic:
             return -damped_solver(H)(self.c), work + costs.factoring(len(H))
         lasso.groups.lammies[:], lasso.work = lammy, 0.0
         if lasso.v.any() or lasso.miss() > FINAL_GAP:  # at λ_max, rounding must not let a weight in
+            lasso.rounding = self.least_noise / lammy
             lasso.minimise(EXACT)
         return lasso.v.copy(), work + lasso.work
 

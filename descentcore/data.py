@@ -135,10 +135,10 @@ class Data:
 
         A solver, its certificate and the next fit on a path often need the very same product.
         """
-        last = self._products.get(product.__name__)
-        if last is None or last[0] != _identity(v):
-            self.remember(product, v, product(v))
-        return self._products[product.__name__][1]
+        name, identity = product.__name__, _identity(v)
+        if name not in self._products or self._products[name][0] != identity:
+            self._products[name] = identity, product(v)
+        return self._products[name][1]
 
     def remember(self, product: Callable[[Array], Array], v: Array, result: Array) -> None:
         self._products[product.__name__] = _identity(v), result

@@ -59,6 +59,10 @@ def _add_lower(total: Array, A: Array, panels: list[slice]) -> None:
         total[rows, rows] += A[:, rows].T @ A[:, rows]
 
 
+def is_thin(A: Matrix) -> bool:
+    """Whether its Gram matrix is faster by a sparse product."""
+    return not isinstance(A, np.ndarray) and A.nnz <= FULL_ENOUGH * A.shape[0] * A.shape[1]
+
+
 def _as_fastest(A: Matrix) -> Matrix:
-    is_full = sparse.issparse(A) and A.nnz > FULL_ENOUGH * A.shape[0] * A.shape[1]
-    return A.toarray() if is_full else A
+    return A if is_thin(A) else dense(A)

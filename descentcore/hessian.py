@@ -25,7 +25,7 @@ from descentcore.arrays import (
     squared_norms,
 )
 from descentcore.data import BLOCK, Data, Table, gram_shares
-from descentcore.gram import PANEL, TALLER, gram, weighted_gram, wide_gram
+from descentcore.gram import PANEL, TALLER, gram, is_thin, weighted_gram, wide_gram
 from descentcore.inverse import Inverse
 from descentcore.losses import Curvature
 from descentcore.threads import summed
@@ -198,10 +198,10 @@ class Hessian:
             width, stored = len(features), features[features < self.data.d]
             if len(stored) != self.data.d or (stored[1:] == stored[:-1]).any():
                 X = X[:, stored]
-        if self.data.is_sparse and self.k == 1:
+        if self.k == 1 and is_thin(X):
             ones = np.tile(factors[:, None], width - X.shape[1])
             return sparse.hstack([scale_rows(X, factors), sparse.csr_array(ones)], "csr")
-        X = dense(X)  # softmax's matrix is made from dense columns
+        X = dense(X)
         A = np.empty_like(X, shape=(len(X), width))
         np.multiply(X, factors[:, None], out=A[:, : X.shape[1]])
         A[:, X.shape[1] :] = factors[:, None]
