@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from descentcore.arrays import IN_CACHE, Array, Matrix, dense
-from descentcore.data import NARROW, SMALL_PRODUCT
-from descentcore.threads import in_parallel, slices
+from descentcore.data import NARROW, SMALL_PRODUCT, gram_shares
+from descentcore.threads import in_parallel, slices, summed
 
 FULL_ENOUGH = 0.05  # the share of non-zeros from which a dense product is the faster
 TALLER = 4  # than wide: adding up flatter blocks' matrices would take longer than forming them
@@ -25,24 +25,31 @@ def gram(A: Matrix) -> Array:
 def weighted_gram(A: Array, weights: Array) -> Array:
     """AᵀDA for a dense A stored by column, with the weights on D's diagonal."""
     n, width = A.shape
-
-    def of_block(start: int) -> Array:
-        B, D = A[start : start + height], weights[start : start + height]
-        return (B.T * D) @ B if width <= NARROW else gram(B * np.sqrt(D)[:, None])
-
     height = (
         SMALL_PRODUCT // width**2 if width <= NARROW else max(IN_CACHE // width, TALLER * width)
     )
-    return reduce(iadd, map(of_block, range(0, n, height)))
+
+    def of_block(rows: slice) -> Array:
+        B, D = A[rows], weights[rows]
+        return (B.T * D) @ B if width <= NARROW else gram(B * np.sqrt(D)[:, None])
+
+    return summed(
+        lambda rows: reduce(iadd, map(of_block, blocks(rows, height))), gram_shares(n, width)
+    )
 
 
-def wide_gram(blocks: Iterable[Matrix], width: int) -> Array:
-    """The sum of the blocks' `gram`. Threads share out the result, so none needs a copy of it."""
+def blocks(rows: slice, height: int) -> list[slice]:
+    starts = range(rows.start, rows.stop, height)
+    return [slice(start, min(start + height, rows.stop)) for start in starts]
+
+
+def wide_gram(parts: Iterable[Matrix], width: int) -> Array:
+    """The sum of the parts' `gram`. Threads share out the result, so none needs a copy of it."""
     total = np.zeros((width, width))
     panels = [slice(start, start + PANEL) for start in range(0, width, PANEL)]
     threads = len(slices(len(panels), len(panels)))
     shares = [panels[first::threads] for first in range(threads)]
-    for A in map(_as_fastest, blocks):
+    for A in map(_as_fastest, parts):
         if sparse.issparse(A):
             product = (A.T @ A).tocoo()
             total[product.row, product.col] += product.data

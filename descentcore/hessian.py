@@ -25,7 +25,7 @@ from descentcore.arrays import (
     squared_norms,
 )
 from descentcore.data import BLOCK, Data, Table, gram_shares
-from descentcore.gram import PANEL, TALLER, gram, is_thin, weighted_gram, wide_gram
+from descentcore.gram import PANEL, TALLER, blocks, gram, is_thin, weighted_gram, wide_gram
 from descentcore.inverse import Inverse
 from descentcore.losses import Curvature
 from descentcore.threads import summed
@@ -99,11 +99,11 @@ class Hessian:
         """R with RᵀR = `matrix`, by QR: slower, but it does not square the condition number."""
         entries = np.arange(self.size) if entries is None else entries
         features, classes = np.divmod(entries, self.k)
-        blocks, ridge = self._root_rows(features, classes), self.ridge[features]
+        parts, ridge = self._root_rows(features, classes), self.ridge[features]
         if self.data.n * self.k < len(entries) and not ridge.any():  # QR would add rows
-            return np.asfortranarray(np.vstack(list(blocks)))
+            return np.asfortranarray(np.vstack(list(parts)))
         R, together = np.diag(np.sqrt(ridge)).T, min(REFLECTIONS, len(entries))
-        for rows in blocks:
+        for rows in parts:
             R = dtpqrt(0, together, R, rows, overwrite_a=True)[0]
         return R
 
@@ -111,8 +111,8 @@ class Hessian:
         """Softmax ignores a shift of all classes alike; this `matrix` gives it curvature."""
         H = self.matrix()
         if self.k > 1:
-            blocks = np.einsum("icid->icd", H.reshape(self.shape * 2))
-            blocks += np.einsum("icc->i", blocks)[:, None, None] / self.k**2
+            own = np.einsum("icid->icd", H.reshape(self.shape * 2))
+            own += np.einsum("icc->i", own)[:, None, None] / self.k**2
         return H
 
     def shifted_root(self) -> Array:
@@ -230,8 +230,7 @@ class Hessian:
             yield data.X, self.curvature
             return
         X = data.X.tocsr() if data.is_sparse else data.X
-        for start in range(rows.start, rows.stop, height):
-            block = slice(start, min(start + height, rows.stop))
+        for block in blocks(rows, height):
             yield X[block], self.curvature.take(block)
 
 
