@@ -33,7 +33,7 @@ WORTHWHILE = 1e-3  # a round that adds less than this share to the gain is the l
 
 class ByGram(Subproblem):
     width = 0  # of the A in H = AAᵀ, if `lines` is that and not H
-    rounding = 0.0  # the miss that may be only that, if known
+    rounding = 0.0  # a miss that rounding alone may cause, so that no more can be asked
 
     def __init__(
         self, groups: Groups, v: Array, g: Array, lines: Array, factor: Factor | None = None
@@ -228,12 +228,11 @@ def _stopping_at_zero(solve: Operator, groups: Groups, v: Array, step: Array) ->
 
 def written_out(selection: Selection, curvature: Curvature, root: bool) -> Array:
     """The Hessian of the selected entries, or an R for which RᵀR is that."""
-    hessian, entries = FastHessian(selection.data, curvature), selection.entries.copy()
-    entries.sort()
+    hessian, entries = FastHessian(selection.data, curvature), np.sort(selection.entries)
     if not root and len(entries) > MOST_COLUMNS * hessian.size:
         entries = np.arange(hessian.size)  # the whole has a quicker formula
     matrix = hessian.root(entries) if root else hessian.matrix(entries)
-    if entries.tobytes() == selection.entries.tobytes():
+    if entries.tobytes() == selection.entries.tobytes():  # a tenth of array_equal's time
         return matrix
     place = entries.searchsorted(selection.entries)
     return matrix[:, place] if root else matrix.take(place, axis=0).take(place, axis=1)

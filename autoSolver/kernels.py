@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from descentcore.arrays import Array
+from descentcore.arrays import Array, diagonal_of
 from descentcore.compiled import compiled
 from descentcore.compressed import is_worth_compiling
 from descentcore.data import Data
@@ -54,7 +54,7 @@ class FastHessian(Hessian):
         places[entries] = np.arange(size)
         half = _gathered(_gram_rows, data, (size, size), self.curvature.diagonal, places)
         H = half + half.T
-        H.flat[:: size + 1] = half.diagonal() + self.ridge[entries]
+        diagonal_of(H)[:] = half.diagonal() + self.ridge[entries]
         return H
 
     def importance(self) -> Array:

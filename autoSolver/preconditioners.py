@@ -85,7 +85,7 @@ def _sample_size(data: Data, unknowns: int) -> int:
 
 
 def _by_head(hessian: FastHessian, count: int) -> Operator:
-    """A matrix for the fullest columns, where raw units are, and a diagonal for the others.
+    """A matrix for the fullest columns, where raw units are, and a diagonal for the rest, centred.
 
     The loss's share is scaled down by the root of a row's entries: columns that share a few rows
     leave many eigenvalues equal to λ, which the full diagonal would spread out. Wide data has more.
@@ -137,7 +137,7 @@ def _by_feature(hessian: FastHessian, rows: int) -> Operator:
     scale = 1 / np.sqrt(H.diagonal() + (H.diagonal() == 0))[:, None]
     H *= scale
     H *= scale.T
-    H.flat[:: len(H) + 1] = 1
+    diagonal_of(H)[:] = 1
     half = damped_factor(H, ROUGH_DAMPING).astype(np.float32)
     del H  # it may be as large as the data
     half = np.triu(strtri(half, overwrite_c=True)[0])

@@ -10,7 +10,7 @@ from scipy.linalg.lapack import dpocon
 
 from autoSolver import costs
 from descentcore.algebra import Operator, cholesky
-from descentcore.arrays import EPS, Array, dense, length
+from descentcore.arrays import EPS, Array, dense, diagonal_of, length
 from descentcore.data import Data
 from descentcore.gram import gram
 from descentcore.hessian import DIRECT_LIMIT, direct_limit
@@ -71,7 +71,7 @@ def _by_cholesky(data: Data, lammy: float) -> Array | None:
     """R from XXᵀ, unless that is too coarse."""
     K, rounding = gram(data.transposed), _rounding(data)
     is_harmless = rounding <= HARMLESS * lammy
-    K.flat[:: data.n + 1] += rounding * is_harmless
+    diagonal_of(K)[:] += rounding * is_harmless
     R = cholesky(K)
     if R is None:
         return None

@@ -63,8 +63,10 @@ def with_ones(X: Matrix, first: bool = False) -> Matrix:
 
 
 def diagonal_of(H: Array) -> Array:
-    """The diagonal of a contiguous square matrix, as a view that may be written to."""
-    return H.ravel("K")[:: len(H) + 1]
+    """As a view that may be written to."""
+    view = H.diagonal()
+    view.setflags(write=True)
+    return view
 
 
 def per_row(values: Array, w: Array) -> Array:

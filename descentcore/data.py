@@ -91,7 +91,7 @@ class Data:
         """From a user's X. If it is dense, the lengths that a fit needs anyway show any NaN."""
         data = cls(as_matrix(X), bias)
         with np.errstate(all="ignore"), one_blas_thread(data.size, DENSE_SHARE):
-            if data.is_sparse or not data.norms.max() < np.inf:
+            if data.is_sparse or not length(data.norms) < np.inf:
                 check_finite(data.X, "X")
         return data
 

@@ -85,7 +85,7 @@ class Hessian:
             H = data.gram.copy() if features is None else data.gram[features[:, None], features]
         else:
             H = self._gram(lambda X, part: self._scaled(X, features, np.sqrt(part.diagonal)), width)
-        H = np.ascontiguousarray(H, float)
+        H = np.asarray(H, float)
         ridge = self.ridge.repeat(self.k) if features is None else self.ridge[features]
         diagonal_of(H)[:] += ridge
         return H

@@ -25,7 +25,7 @@ class Solver(NamedTuple):
     colour: str = ""
     marker: str = ""
     path: Callable[..., list[Step]] | None = None  # path(problem, lammies): a step for each, or []
-    needs_rng: bool = True  # making one is a tenth of a tiny fit
+    needs_rng: bool = True  # if not, a model spares a tiny fit the time to make one
 
     def cannot_handle(self, problem: Problem) -> str | None:
         if self.needs_smooth and not problem.is_smooth:

@@ -132,6 +132,7 @@ FORMS = [
     X.tolist(),
     pd.DataFrame.sparse.from_spmatrix(sparse.csr_array(X)),
     pd.DataFrame(X).astype({0: pd.SparseDtype(float, 1.0), 1: pd.SparseDtype(bool)}),
+    pd.DataFrame(X).astype({0: bool, 1: int}),
     pd.DataFrame(X, columns=list("abc")),
 ]
 NUMBERED = pd.DataFrame(X)
@@ -166,6 +167,8 @@ def test_predict_returns_the_users_labels(kind, names):
         (lambda: logRegL2().fit(sparse.csr_array([[0, np.inf]]), [0]), "infinite.*row 0, column 1"),
         (lambda: leastSquares().fit(x, [1, 2, np.nan, 4]), "y has NaN at row 2"),
         (lambda: logRegL2().fit(x, ["a", None, "b", "a"]), "no label at row 1"),
+        (lambda: logRegL2().fit(x, pd.Series(["a", 1, "a", 1])), "mixes text and numbers"),
+        (lambda: logRegL2().fit(NUMBERED.astype("Int64").shift(), y), "NaN at row 0, column 0"),
         (lambda: logRegL2().fit(x, [0, 1]), "4 rows but y has 2"),
         (lambda: logRegL2().fit(np.empty((0, 2)), []), "no rows"),
         (lambda: logRegL2().fit([1, 2], [0, 1]), "2-D"),
@@ -223,6 +226,15 @@ def test_labels_may_lack_a_class(labels, predicted, error):
 def test_a_frame_may_name_columns_that_were_fitted_without_names():
     model = logRegL2().fit(NUMBERED, y)
     assert model.score(FORMS[-1], y) == model.score(X, y)
+
+
+def test_a_frame_of_mixed_types_makes_no_object_of_each_entry():
+    frame = pd.DataFrame(np.random.default_rng(0).random((5000, 20))).assign(flag=True)
+    tracemalloc.start()
+    problem = leastSquaresL2().problem(frame, frame[0])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert problem.data.X[:, -1].all() and peak < 2 * 8 * frame.size
 
 
 def test_a_frame_of_sparse_columns_stays_sparse():

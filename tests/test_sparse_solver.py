@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hard_problems import fit_quietly, loss_and_slopes, objective
+from hard_problems import exactly, fit_quietly, loss_and_slopes, objective
 from hard_problems import optimality_residual as residual
 from hypothesis import given
 from hypothesis import strategies as st
@@ -162,6 +162,23 @@ def test_tall_ridge_is_certified_from_the_gram_matrix(stored, seed, levels, bias
 def test_tall_ridge_needs_no_scores(monkeypatch):
     monkeypatch.delattr(Data, "scores")
     assert leastSquaresL2().fit(*table(0, 20_000, 10)).result.converged
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_ridge_on_huge_dependent_columns_is_certified_from_the_gram_matrix(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    size, group = rng.lognormal(11, 0.5, 80), np.eye(2)[rng.integers(2, size=80)]
+    X, y = np.c_[size, size**2, group, size[:, None] * group], np.log(size) + rng.normal(size=80)
+    monkeypatch.delattr(Data, "centred")  # which any other way would need
+    model = leastSquaresL2().fit(X, y)
+    f, least = exactly(model, X, y)
+    assert model.result.converged and max(f, model.result.f) - least <= model.result.gap
+
+
+def test_a_lasso_does_not_chase_the_rounding_of_a_huge_target():
+    X, y = table(0)
+    result = leastSquaresL1().fit(X, 1e9 * y).result
+    assert result.converged and result.passes < 100
 
 
 @given(st.integers(0, 10**6), st.floats(1e-3, 0.9))
