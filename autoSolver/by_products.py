@@ -36,7 +36,7 @@ class ByProducts(Subproblem):
     def times(self, v: Array) -> Array:
         full = np.zeros(self.hessian.shape)
         full.ravel()[self.entries] = v
-        self.work += costs.reading(self.hessian.data, self.hessian.data.size * self.hessian.k)
+        self.work += costs.product(self.hessian.data, self.hessian.k) / 2  # in float32
         return self.hessian.times(full).ravel()[self.entries]
 
     def explore(self, target: float) -> bool:

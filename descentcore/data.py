@@ -177,6 +177,9 @@ class Data:
         """The same in float32, if that can hold its squares."""
         if not 1 / SINGLE_RANGE < self.norms[: self.d].max(initial=0) < SINGLE_RANGE:
             return self
+        return self._in_single()
+
+    def _in_single(self) -> "Data":
         if self.is_sparse:
             return Data(with_values(self.X, self.X.data.astype(np.float32)), self.bias)
         return Data(self.X.astype(np.float32), self.bias)
@@ -349,6 +352,9 @@ class Table(Data):
 
     def gradient(self, slopes: Array) -> Array:
         return self.written_out.T.dot(slopes)
+
+    def _in_single(self) -> Data:
+        return Table(self.written_out.astype(np.float32), self.bias, None)
 
     def sample(self, rows: Array) -> Data:
         return Table(self.written_out.T.take(rows, axis=1).T, self.bias, None)

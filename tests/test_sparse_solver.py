@@ -175,12 +175,6 @@ def test_ridge_on_huge_dependent_columns_is_certified_from_the_gram_matrix(seed,
     assert model.result.converged and max(f, model.result.f) - least <= model.result.gap
 
 
-def test_a_lasso_does_not_chase_the_rounding_of_a_huge_target():
-    X, y = table(0)
-    result = leastSquaresL1().fit(X, 1e9 * y).result
-    assert result.converged and result.passes < 100
-
-
 @given(st.integers(0, 10**6), st.floats(1e-3, 0.9))
 def test_a_loose_gap_from_the_gram_matrix_is_still_a_bound(seed, tol):
     X, y = table(seed, 60, 12)

@@ -13,7 +13,7 @@ from descentcore import threads
 from descentcore.data import SAMPLE, Data, Table
 from descentcore.hessian import Hessian
 from descentcore.losses import Curvature
-from linearModels import leastSquaresL2, logRegL2
+from linearModels import leastSquaresL1, leastSquaresL2, logRegL2
 
 pytest.importorskip("numba")  # a small table is made sparse only once it is loaded
 
@@ -87,9 +87,19 @@ def test_ridge_on_ids_takes_few_passes(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
+def test_a_lasso_does_not_chase_the_rounding_of_a_huge_target(seed):
+    rng = np.random.default_rng(seed)
+    X = one_hot(rng, 3000, [60, 30, 20])
+    X = sparse.hstack([X, X[:, :20]], "csr")
+    y = 1e8 * (X @ rng.normal(size=X.shape[1]) + rng.normal(size=3000))
+    result = leastSquaresL1().fit(X, y).result
+    assert result.converged and result.passes < 60
+
+
+@pytest.mark.parametrize("seed", range(3))
 def test_a_head_start_does_not_mislead_on_rare_levels(seed):
     rng = np.random.default_rng(seed)
-    X = one_hot(rng, 50_000, [300, 5, 3, 2])
-    y = X @ rng.normal(0, 0.3, X.shape[1]) + rng.logistic(size=X.shape[0]) > 2.5
+    X = one_hot(rng, 100_000, [600, 3, 2])
+    y = X @ rng.normal(0, 0.5, X.shape[1]) + rng.logistic(size=X.shape[0]) > 0
     result = logRegL2().fit(X, y).result
-    assert result.converged and len(result.trace.f) <= 6
+    assert result.converged and len(result.trace.f) <= 4
