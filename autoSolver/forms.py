@@ -23,6 +23,7 @@ from descentcore.problem import Problem
 USUAL_SWEEPS = 15.0  # what a step is expected to take, until one has been counted
 HARDER = 1.5  # each step takes about this many times the last one's sweeps
 KEENER = 100  # once H is written out, further digits cost less than further steps
+TALL = 2  # rows per column, from which H is usually well enough conditioned for products alone
 NO_WAIT = 1e9  # work that takes under a second
 ROOT_PATIENCE = 30  # QR takes over once this many of its steps could have been paid for
 
@@ -90,7 +91,7 @@ class Forms:
             return Solved(inner.v, selection.scores(inner.v - v, curvature), inner.miss())
 
         iterating: ByColumns | ByProducts
-        if can_compile():
+        if can_compile() and not self._suits_products(groups):
             iterating = ByColumns(groups, v, g, self.data, curvature, budget=2 * prices.direct)
         else:
             iterating = ByProducts(groups, v, g, self.data, curvature)
@@ -98,6 +99,11 @@ class Forms:
         self.work += iterating.work
         self.sweeps = HARDER * iterating.work / prices.sweep
         return Solved(iterating.v, iterating.change(), iterating.miss())
+
+    def _suits_products(self, groups: Groups) -> bool:
+        """Groups in use make a smooth problem, and BLAS takes all of softmax's classes at once."""
+        is_tall = not self.data.is_sparse and self.data.n >= TALL * self.data.d
+        return is_tall and not groups.singles
 
     def _picks_columns(self) -> bool:
         """Whether a matrix can be made from some columns without first copying them."""

@@ -30,7 +30,7 @@ SINGLE_RANGE = 1e15  # well under the root of the largest float32
 NARROW = 32  # columns, up to which a small product is the fastest way to a Gram matrix
 WIDEST_TABLE = 256  # columns; past that, the calls that it saves no longer count
 SAMPLE = 31  # rows that show each column's usual value
-UNUSUAL = 0.2  # with fewer entries than this share, sparse products are the faster
+UNUSUAL = 0.15  # with fewer entries than this share, sparse products are the faster
 LONG_FIT = 10**7  # entries, from which that saves more time than the compiler takes to load
 FAR = 0.99  # a column is centred if its mean makes up this share of its squared length
 
