@@ -1,4 +1,4 @@
-"""The inner problem through products with X: for groups on a tall table, or if nothing is compiled."""
+"""The inner problem through products with X: for groups on a tall table, or with no compiler."""
 
 from collections.abc import Iterator
 
