@@ -21,9 +21,11 @@ from descentcore.primitives import Lines, add_row, prefetch, row_dot
 from descentcore.problem import Problem
 
 MOST_REACH = 100  # the passes needed grow with a typical example's curvature over λ
+WIDE = 2  # columns in use for each row, past which it may be larger in proportion
 ROW_VISIT = 50  # reads: a row drawn at random is seldom in the cache
 FEWER_PASSES = 3  # than Newton's method needs products, where this method suits
 USUAL_PASSES = 10  # that it takes; if matrices cost less, Newton's method is surer
+LENIENCE = 0.25  # the power of the width by which progress may slow: tenfold allows about half
 SLOWEST_RATE = 0.87  # if passes leave more of the gap than this, Newton's method is faster,
 WINDOW = 8  # as judged over this many
 RELAXATION = 0.7  # of the reach: above a half, a step overshoots but still ascends
@@ -40,8 +42,16 @@ def suits_dual_ascent(problem: Problem) -> bool:
     return (
         product + ROW_VISIT * data.n <= FEWER_PASSES * product
         and k * costs.direct(data, problem.shape[0]) > USUAL_PASSES * product
-        and problem.loss.curvature * data.row_squares.mean() <= MOST_REACH * problem.lammy
+        and problem.loss.curvature * data.row_squares.mean()
+        <= MOST_REACH * _width(problem) * problem.lammy
     )
+
+
+def _width(problem: Problem) -> float:
+    """Rows that barely overlap help this method, and their many columns slow Newton's down."""
+    if isinstance(problem.loss, Squares):  # for which wide_ridge.py is the better way
+        return 1.0
+    return max(1.0, np.count_nonzero(problem.data.counts) / (WIDE * problem.data.n))
 
 
 def dual_ascent_steps(problem: Problem, start: Array) -> Generator[Step, None, tuple[Array, float]]:
@@ -59,6 +69,7 @@ def dual_ascent_steps(problem: Problem, start: Array) -> Generator[Step, None, t
     bounded = not isinstance(problem.loss, Squares)
     order = shuffle = np.random.default_rng(0).permutation(data.n)
     gaps: list[float] = []
+    slowest = SLOWEST_RATE ** (WINDOW / _width(problem) ** LENIENCE)
     for passes in count(1):
         order = order[shuffle]  # as good as a fresh one, in a tenth of the time
         gaps.append(run(X, y, w, theta, order, reach, 1 / lammy, ones, problem.loss, bounded))
@@ -67,7 +78,7 @@ def dual_ascent_steps(problem: Problem, start: Array) -> Generator[Step, None, t
         guess = gaps[-1] * rate**0.5 / 2
         iterate = w[: len(start)].copy()
         yield Step(iterate, None, passes, guess=guess, dual=theta)
-        is_slow = passes > WINDOW + 2 and gaps[-1] > gaps[-1 - WINDOW] * SLOWEST_RATE**WINDOW
+        is_slow = passes > WINDOW + 2 and gaps[-1] > gaps[-1 - WINDOW] * slowest
         if is_slow or not gaps[-1] > EPS * gaps[0]:
             break
         w[-1] -= ones * theta.sum(axis=0)

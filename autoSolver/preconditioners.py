@@ -10,7 +10,7 @@ from scipy.linalg.lapack import strtri
 from autoSolver import costs
 from autoSolver.kernels import FastHessian
 from descentcore.algebra import Operator, damped_factor, damped_solver
-from descentcore.arrays import TINY, Array, diagonal_of, per_row
+from descentcore.arrays import TINY, Array, diagonal_of
 from descentcore.data import FAR, Data
 from descentcore.hessian import direct_limit, dividing, with_head
 from descentcore.losses import Curvature
@@ -99,7 +99,7 @@ def _by_head(hessian: FastHessian, count: int) -> Operator:
     if data.bias:
         means[:-1] = data.gradient(shared)[:-1] / (diagonal[-1] + TINY)
         diagonal = np.maximum(diagonal - diagonal[-1] * means**2, (1 - FAR) * diagonal)
-    diagonal = per_row(diagonal + ridge, D)
+    diagonal = diagonal.repeat(hessian.k).reshape(hessian.shape) + hessian.ridges
     solve = dividing(diagonal)
     if count:
         head = data.fullest(count)
@@ -110,7 +110,7 @@ def _by_head(hessian: FastHessian, count: int) -> Operator:
 
 def _centred(solve: Operator, means: Array, r: Array) -> Array:
     """`solve` for columns less their means, which lean neither on the bias nor on each other."""
-    x = solve(r - per_row(means, r) * r[-1])
+    x = solve(r - means[:, None].dot(r[-1:]))
     x[-1] -= means.dot(x)
     return x
 

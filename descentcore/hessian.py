@@ -57,14 +57,19 @@ class Hessian:
 
     def times(self, v: Array) -> Array:
         u = self.data.scores(v.astype(self.data.X.dtype, copy=False))
-        return self.data.gradient(self.curvature.times(u)) + per_row(self.ridge, v) * v
+        return self.data.gradient(self.curvature.times(u)) + self.ridges * v
+
+    @cached_property
+    def ridges(self) -> Array:
+        """Shaped like w, as numpy is slow to broadcast along a few classes."""
+        return self.ridge.repeat(self.k).reshape(self.shape)
 
     def diagonal(self) -> Array:
         D = self.curvature.diagonal
         total = self._summed(lambda X, part: squared(X).T @ part.diagonal, 1)
         if self.data.bias:
             total = np.concatenate([total, D.sum(axis=0, keepdims=True)])
-        return total + per_row(self.ridge, D)
+        return total + self.ridges
 
     def single(self) -> "Hessian":
         """The same in float32, which halves the memory traffic of a product."""
@@ -86,8 +91,7 @@ class Hessian:
         else:
             H = self._gram(lambda X, part: self._scaled(X, features, np.sqrt(part.diagonal)), width)
         H = np.asarray(H, float)
-        ridge = self.ridge.repeat(self.k) if features is None else self.ridge[features]
-        diagonal_of(H)[:] += ridge
+        diagonal_of(H)[:] += self.ridge.repeat(self.k) if features is None else self.ridge[features]
         return H
 
     @property
@@ -140,7 +144,7 @@ class Hessian:
         for _ in range(ROUNDS):
             v = v - solve(self.times(v))
             change = data.scores(v)
-            bend = dot(change, self.curvature.times(change)) + dot(v, per_row(self.ridge, v) * v)
+            bend = dot(change, self.curvature.times(change)) + dot(v, self.ridges * v)
             if bend <= rounding**2:
                 return v.reshape(u.shape)
         return None
