@@ -94,24 +94,15 @@ def polynomial_numbers(seed: int = 0) -> tuple[Any, Any]:
     return sparse.hstack([quadratic(raw), hot], "csr"), y
 
 
-def ids() -> tuple[Any, Any]:
-    return survey(300_000, [30_000, 10_000], 0, 0)[1:]
-
-
-def tall_table() -> tuple[Any, Any]:
-    raw, hot, y = survey(200_000, [200, 100, 50, 10], 2, 0)
-    return sparse.hstack([raw, hot], "csr"), y
-
-
 def rare_levels(seed: int = 0) -> tuple[Any, Any]:
     """With no penalty, a level that is seen once separates its row: there is no optimum."""
     raw, hot, y = survey(60_000, [5000, 3000, 50, 10], 2, seed)
     return sparse.hstack([raw, hot], "csr"), y
 
 
-def few_reviews() -> tuple[Any, Any]:
-    X, y = real.reviews(tfidf=False)
-    return X[::8], y[::8]
+def few_reviews(**options: Any) -> tuple[Any, Any]:
+    frame = real.movie_reviews().query("source == 'imdb'")[::8]
+    return real.vectorised(frame.text, frame.label, tfidf=False, **options)
 
 
 class Task(NamedTuple):
@@ -174,13 +165,19 @@ OTHERS = {
     "letter-l2": Workload(
         sc.softmaxClassifierL2, partial(real.bundled, "letter", real.standardised)
     ),
-    "ids-ridge": Workload(lm.leastSquaresL2, ids),
-    "tall-table-l2": Workload(lm.logRegL2, tall_table),
+    "films-ridge": Workload(lm.leastSquaresL2, real.film_ratings),
+    "lectures-ridge": Workload(lm.leastSquaresL2, real.lecture_ratings),
+    "flights-l2": Workload(lm.logRegL2, real.flights),
+    "loans-l2": Workload(lm.logRegL2, partial(real.SWEPT["modeldata/lending_club"], False)),
+    "pima-l1": Workload(
+        lm.logRegL1, partial(real.r_table, "MASS/Pima.te", "type", True), share=0.02
+    ),
     "spambase-l2": Workload(lm.logRegL2, partial(real.bundled, "spambase", np.log1p)),
     "spambase-l1": Workload(lm.logRegL1, partial(real.bundled, "spambase", np.log1p), share=0.01),
     "sentences-l1": Workload(lm.logRegL1, real.sentences),
     "sentences-tiny-l2": Workload(lm.logRegL2, partial(real.sentences, tfidf=False), 1e-4),
     "few-reviews-ridge": Workload(lm.leastSquaresL2, few_reviews, 0.01),
+    "few-reviews-l2": Workload(lm.logRegL2, partial(few_reviews, ngram_range=(1, 2))),
     "zipf-tiny-l1": Workload(lm.logRegL1, text, share=1e-4),
     "wide-tiny-lasso": Workload(lm.leastSquaresL1, regression, share=1e-4),
     "tall-lasso": Workload(lm.leastSquaresL1, partial(regression, 50_000, 200), share=0.01),

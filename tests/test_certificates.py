@@ -314,3 +314,13 @@ def test_ridge_on_wide_counts_takes_few_passes_however_small_lammy_is(seed, bias
     f = objective(model, X, y, model.w, model.b)[0]
     assert model.result.converged and f - least <= model.result.gap + 1e-9 * least
     assert model.result.passes < 100
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_large_counts_with_far_more_columns_than_rows_take_few_passes(seed):
+    rng, shares = np.random.default_rng(seed), 1 / np.arange(20, 400_020)
+    words = rng.choice(len(shares), (1500, 100), p=shares / shares.sum())
+    X = sparse.csr_array((np.ones(words.size), (np.arange(1500).repeat(100), words.ravel())))
+    y = X @ rng.normal(size=X.shape[1]) > 0
+    model = logRegL2(0.1).fit(X, y)
+    assert model.result.converged and model.result.passes < 25
