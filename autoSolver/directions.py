@@ -20,6 +20,7 @@ HEALTHY = 30  # products: about what a whole easy fit takes, so no solve is blam
 FORCING = 0.1  # tighter solves cost more than the steps that they save, and looser ones too
 LIFETIME = 3  # the Newton steps that a preconditioner usually serves
 LONGEST = 5000  # products in one solve, after which a fresh gradient is worth more
+LONGEST_PROOF = 1000  # and in one that goes on only for the certificate's sake
 STEP = 2  # products: the gradient and the line search, which a better direction also saves
 NEARLY = 20  # times a negligible decrement; a step by the last matrix cuts it by more than that
 ROUGH_FLOOR, FLOOR = 1e-4, 1e-14  # the residuals that one solve can reach in float32 and float64
@@ -119,7 +120,8 @@ class Directions:
                 break
             # Nash and Sofer's test. The residual would mislead, as stiff directions fill it.
             is_enough = self.products * found.growth <= FORCING or found.decrement > goal.f
-            if is_enough and found.decrement >= goal.negligible and not self.is_constant:
+            is_for_proof = found.decrement < goal.negligible and self.products < LONGEST_PROOF
+            if is_enough and not (is_for_proof or self.is_constant):
                 break
             # Past half of its digits, finishing costs less than starting again.
             if self.products >= (2 * limit if excess < halfway else limit):

@@ -15,7 +15,8 @@ from descentcore.driver import Step
 from descentcore.losses import Squares
 from descentcore.problem import Problem
 
-AIM = 1e-6  # the default tol: a solve stops there if the fit may, and aims lower if it did not
+AIM = 1e-6  # the default tol: a solve stops there if the fit may, and aims lower if it did not,
+STRICTER = 1000  # by this factor; much more may be out of rounding's reach
 CONVERGENCE = 100  # a step whose decrement is a share s of F leaves under this many s² of it
 EASING = 4  # restraint falls by this factor after a whole step
 PATIENCE = 60  # slow steps, before a more careful way is tried
@@ -59,8 +60,10 @@ def _steps(
         yield Step(at.w, at.f, passes, guess=guess, dual=dual)
 
         if guess <= aim * at.f:
-            aim = max(aim * AIM, EPS)
+            aim = max(aim / STRICTER, EPS)
         goal = _goal(problem, at, aim)
+        if progress.idle and problem.lammy:  # F has nothing more to give, so only a proof is left
+            goal = goal._replace(negligible=np.inf)
         direction = directions.again(g, goal)
         if direction is None:
             if last.decrement < np.inf and not quadratic:

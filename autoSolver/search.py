@@ -18,7 +18,8 @@ SHORTEST, LONGEST = 1e-20, 16  # steps, as multiples of the one proposed
 FADING = 0.6  # a parabola gives half the fall that is promised, so this much is a flatter curve
 MEASURABLE = 1e-12  # the relative fall below which that share is only rounding
 MOST_LENIENCE = 0.3  # a wrongly classed example then asks its score to move by 1/0.3 at most
-DAMPING_SHARE = 100  # damping ends when it outweighs the promised fall by this factor
+RISE, FALL = 4, 1.4  # of damping, after a cut step and after a whole one. A quick fall brings cuts
+DAMPING_SHARE = 10_000  # damping ends when it outweighs the promised fall by this factor
 FAST_FALL = 0.8  # a step that leaves less of F than this is no sign of trouble
 IDLE_STEPS = 3  # in a row, that may gain nothing in F: they still sharpen the gradient
 
@@ -61,7 +62,7 @@ def search(
     while not new.f - at.f <= ARMIJO * t * predicted + F_ROUNDING * at.f:
         t /= 2  # no parabola: where a class flips, F rises like a wall
         if t < SHORTEST:
-            return at._replace(length=0.0, damping=2 * at.damping)
+            return at._replace(length=0.0, damping=RISE * at.damping)
         new = moved(t)
     # Curvature fades while classes move apart. Go further then, unless that undoes a zero.
     fading = new.f - at.f < FADING * predicted < -MEASURABLE * at.f
@@ -71,9 +72,9 @@ def search(
             break
         new, t = further, 2 * t
     if t < 1:
-        damping = max(2 * at.damping, at.f - new.f)
+        damping = max(RISE * at.damping, at.f - new.f)
     else:
-        damping = at.damping / 2 if at.damping < -DAMPING_SHARE * predicted else 0.0
+        damping = at.damping / FALL if at.damping < -DAMPING_SHARE * predicted else 0.0
     return new._replace(length=t, damping=damping)
 
 
