@@ -21,6 +21,7 @@ Method: TypeAlias = Callable[[Problem, Array, float], Iterator[Step]]
 
 THINNING = 8  # a head start looks at one row in this many
 ROWS_PER_WEIGHT = 32  # with fewer, such a sample says little
+TRUSTED_COUNT = 100  # a column's entries in it; of a rare class, that is still only a few
 FIRST_SHARE = 0.01  # of λ_max: down to here, a working set that doubles finds the non-zeros well
 LOWERING = 4  # λ falls by about this factor at each stage,
 MOST_STAGES = 12  # or by more if it has far to go
@@ -80,7 +81,7 @@ def head_start(problem: Problem, w: Array, method: Method) -> tuple[Array, float
         previous = step.f
     start = step.w.copy()
     if data.is_sparse:  # a rare level's weight is mostly noise, which a Newton step would overshoot
-        trust = np.minimum(1, thin.data.counts / ROWS_PER_WEIGHT)
+        trust = np.minimum(1, thin.data.counts / TRUSTED_COUNT)
         start[: data.d] *= per_row(trust, start)
         start[data.d :] += data.means @ (step.w - start)[: data.d]
     better = point_at(problem, w).f > point_at(problem, start).f

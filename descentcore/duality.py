@@ -84,7 +84,7 @@ class Primal:
             theta = problem.loss.feasible(_balanced(problem, theta), problem.y)
         v = data.recall(data.gradient, theta)
         noise = per_row(data.noise, v) * length(theta)
-        yield self._gap(theta, v, noise, np.arange(data.d, len(v)), self.w)
+        yield self._by_penalty(theta, v, noise)
 
         cost = self._cost_of_rounding(v, noise)
         if not cost.max() > TROUBLING * self.wanted:
@@ -136,6 +136,8 @@ class Primal:
         theta = loss.feasible(theta, y)
         v = data.gradient(theta)
         noise = np.broadcast_to(per_row(data.noise, v) * length(theta), v.shape)
+        # The penalty may well be able to pay for this better θ.
+        by_penalty = self._by_penalty(theta, v, noise) if problem.lammy else math.inf
         reach = solve.reach(2 * noise[held])  # the miss that is forgiven, and the rounding in it
         if len(held) < len(v):  # moving θ moves the other rows too
             noise = noise.copy()
@@ -144,7 +146,11 @@ class Primal:
         gap = self._gap(theta, v, noise, held, w)
         if problem.lammy:
             gap += self._flat_fall(solve.dependent, held, noise)
-        return (gap**0.5 + reach / 2**0.5) ** 2
+        return min(by_penalty, (gap**0.5 + reach / 2**0.5) ** 2)
+
+    def _by_penalty(self, theta: Array, v: Array, noise: Array) -> float:
+        """The bound in which the penalty pays for all the rounding."""
+        return self._gap(theta, v, noise, np.arange(self.data.d, len(v)), self.w)
 
     def _flat_fall(self, dependent: Array, held: Array, noise: Array) -> float:
         """What r may yet fall by where the loss is flat, and so cannot pay."""
