@@ -25,9 +25,9 @@ WIDE = 2  # columns in use for each row, past which it may be larger in proporti
 ROW_VISIT = 50  # reads: a row drawn at random is seldom in the cache
 FEWER_PASSES = 3  # than Newton's method needs products, where this method suits
 USUAL_PASSES = 10  # that it takes; if matrices cost less, Newton's method is surer
-LENIENCE = 0.25  # the power of the width by which progress may slow: tenfold allows about half
 SLOWEST_RATE = 0.87  # if passes leave more of the gap than this, Newton's method is faster,
 WINDOW = 8  # as judged over this many
+WIDTH_POWER = 0.25  # on data sixteen times as wide, progress may be half as fast
 RELAXATION = 0.7  # of the reach: above a half, a step overshoots but still ascends
 BIAS_SIZE = 0.02  # its share of what shortens a step; a larger one disturbs every other row
 LEAST = 1e-100  # a probability that is safe to divide by
@@ -39,11 +39,11 @@ def suits_dual_ascent(problem: Problem) -> bool:
     if not (problem.lammy and is_compiled(data)):
         return False
     product = costs.product(data, k)
+    reach = problem.loss.curvature * data.row_squares.mean() / problem.lammy
     return (
         product + ROW_VISIT * data.n <= FEWER_PASSES * product
         and k * costs.direct(data, problem.shape[0]) > USUAL_PASSES * product
-        and problem.loss.curvature * data.row_squares.mean()
-        <= MOST_REACH * _width(problem) * problem.lammy
+        and reach <= MOST_REACH * _width(problem)
     )
 
 
@@ -69,7 +69,7 @@ def dual_ascent_steps(problem: Problem, start: Array) -> Generator[Step, None, t
     bounded = not isinstance(problem.loss, Squares)
     order = shuffle = np.random.default_rng(0).permutation(data.n)
     gaps: list[float] = []
-    slowest = SLOWEST_RATE ** (WINDOW / _width(problem) ** LENIENCE)
+    slowest = SLOWEST_RATE ** (WINDOW / _width(problem) ** WIDTH_POWER)
     for passes in count(1):
         order = order[shuffle]  # as good as a fresh one, in a tenth of the time
         gaps.append(run(X, y, w, theta, order, reach, 1 / lammy, ones, problem.loss, bounded))

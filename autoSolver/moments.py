@@ -6,8 +6,8 @@ import numpy as np
 
 from autoSolver.kernels import FastHessian, survey
 from descentcore.arrays import IN_CACHE, Array
-from descentcore.data import FAR, SAMPLE, Data, gram_shares
-from descentcore.gram import TALLER
+from descentcore.data import FAR, SAMPLE, Data
+from descentcore.gram import TALLER, gram_shares
 from descentcore.losses import Curvature
 from descentcore.threads import summed
 

@@ -54,7 +54,7 @@ def search(
         nonlocal change
         if change is None:  # a difference of scores would hold their rounding, which t multiplies
             change = problem.data.scores(step)
-        z = t * change
+        z = t * change  # one new array, where a sum would make two
         z += at.z
         return point_at(problem, at.w + t * step, z)
 

@@ -84,7 +84,7 @@ def small() -> None:
         print(f"\n{name} adds {(best_of(run, 10) / run().passes - own) * 1e6:.0f} µs to each call")
 
 
-def hard(seeds: int = 3) -> None:
+def hard(seeds: int = 20) -> None:
     def rows():
         for name, workload in HARD.items():
             tasks = [workload._replace(data=partial(workload.data, s)).pose() for s in range(seeds)]

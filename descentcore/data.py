@@ -20,54 +20,18 @@ from descentcore.arrays import (
 from descentcore.checks import as_matrix, check_finite
 from descentcore.compiled import pays_to_compile
 from descentcore.compressed import as_columns, differences, product
+from descentcore.gram import NARROW, gram_shares
 from descentcore.primitives import Lines, by_columns, by_rows
+from descentcore.products import crossed, times
 from descentcore.threads import DENSE_SHARE, in_parallel, one_blas_thread, slices, summed
 
 BLOCK = 1 << 18  # entries handled at once: X is never copied whole, and the copy stays in cache
-GRAM_WIDTH = 30  # a Gram matrix takes one more product's time for each so many columns
-SMALL_PRODUCT = 10**6  # multiply-adds that OpenBLAS does without packing, in half the time
 SINGLE_RANGE = 1e15  # well under the root of the largest float32
-NARROW = 32  # columns, up to which a small product is the fastest way to a Gram matrix
 WIDEST_TABLE = 256  # columns; past that, the calls that it saves no longer count
 SAMPLE = 31  # rows that show each column's usual value
 UNUSUAL = 0.15  # with fewer entries than this share, sparse products are the faster
 LONG_FIT = 10**7  # entries, from which that saves more time than the compiler takes to load
 FAR = 0.99  # a column is centred if its mean makes up this share of its squared length
-
-
-def gram_shares(n: int, width: int) -> list[slice]:
-    """The rows for each thread of a Gram matrix. A thread's matrix never outweighs its rows."""
-    return slices(n, min(n / width, n * width * (1 + width / GRAM_WIDTH) / DENSE_SHARE))
-
-
-def _stacked(X: Array, v: Array) -> Array | None:
-    """Most rows of X as a stack of blocks whose products with v are small, if that pays."""
-    if v.ndim == 1 or not (X.size and X.flags.c_contiguous):
-        return None
-    height = SMALL_PRODUCT // (X.shape[1] * v.shape[1])
-    pays = len(X) > height >= 4 * v.shape[1]  # or the blocks' gradients would outweigh X
-    return X[: len(X) // height * height].reshape(-1, height, X.shape[1]) if pays else None
-
-
-def _times(X: Array, w: Array, out: Array) -> None:
-    """Xw, for dense X. matmul keeps the GIL if its result is short; dot copies what is strided."""
-    if w.ndim == 1 and X.flags.c_contiguous:
-        np.dot(X, w, out=out)
-        return
-    if (stack := _stacked(X, w)) is not None:
-        done = stack.size // X.shape[1]
-        out[:done] = (stack @ np.ascontiguousarray(w)).reshape(done, -1)
-        X, out = X[done:], out[done:]
-    np.matmul(w.T, X.T, out=out.T)
-
-
-def _crossed(X: Array, u: Array) -> Array:
-    """Xᵀu, likewise."""
-    if (stack := _stacked(X, u)) is None:
-        return np.dot(u, X) if u.ndim == 1 and X.flags.c_contiguous else (u.T @ X).T
-    done = stack.size // X.shape[1]
-    parts = u[:done].reshape(*stack.shape[:2], -1).transpose(0, 2, 1) @ stack
-    return (parts.sum(axis=0) + u[done:].T @ X[done:]).T
 
 
 def _identity(v: Array) -> object:
@@ -104,7 +68,7 @@ class Data:
             z = np.asfortranarray(product(self.X, weights))
         else:
             z = np.empty((self.n, *w.shape[1:]), np.result_type(w, self.X), order="F")
-            in_parallel(lambda rows: _times(self.X[rows], weights, z[rows]), self._shares(w.ndim))
+            in_parallel(lambda rows: times(self.X[rows], weights, z[rows]), self._shares(w.ndim))
         if self.bias:
             z += w[-1]
         return z
@@ -121,7 +85,7 @@ class Data:
         if self.is_sparse:
             g = product(self.transposed, slopes)
         else:
-            g = summed(lambda rows: _crossed(self.X[rows], slopes[rows]), self._shares(slopes.ndim))
+            g = summed(lambda rows: crossed(self.X[rows], slopes[rows]), self._shares(slopes.ndim))
         if self.bias:
             return np.concatenate([g, slopes.sum(axis=0, keepdims=True)])
         return np.ascontiguousarray(g)
@@ -130,18 +94,18 @@ class Data:
         """The rows for each thread of a dense product. BLAS takes twice as long with a matrix."""
         return slices(self.n, ndim * self.size / DENSE_SHARE)
 
-    def recall(self, product: Callable[[Array], Array], v: Array) -> Array:
+    def recall(self, method: Callable[[Array], Array], v: Array) -> Array:
         """Its `scores` or `gradient` of v, not recomputed if that was the last v asked for.
 
         A solver, its certificate and the next fit on a path often need the very same product.
         """
-        name, identity = product.__name__, _identity(v)
+        name, identity = method.__name__, _identity(v)
         if name not in self._products or self._products[name][0] != identity:
-            self._products[name] = identity, product(v)
+            self._products[name] = identity, method(v)
         return self._products[name][1]
 
-    def remember(self, product: Callable[[Array], Array], v: Array, result: Array) -> None:
-        self._products[product.__name__] = _identity(v), result
+    def remember(self, method: Callable[[Array], Array], v: Array, result: Array) -> None:
+        self._products[method.__name__] = _identity(v), result
 
     def rows(self, index: Array) -> Matrix:
         """Some rows, with the column of ones written out."""

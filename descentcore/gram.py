@@ -8,12 +8,19 @@ import numpy as np
 from scipy import sparse
 
 from descentcore.arrays import IN_CACHE, Array, Matrix, dense
-from descentcore.data import NARROW, SMALL_PRODUCT, gram_shares
-from descentcore.threads import in_parallel, slices, summed
+from descentcore.products import SMALL_PRODUCT
+from descentcore.threads import DENSE_SHARE, in_parallel, slices, summed
 
 FULL_ENOUGH = 0.05  # the share of non-zeros from which a dense product is the faster
+GRAM_WIDTH = 30  # a Gram matrix takes one more product's time for each so many columns
+NARROW = 32  # columns, up to which a small product is the fastest way to a Gram matrix
 TALLER = 4  # than wide: adding up flatter blocks' matrices would take longer than forming them
 PANEL = 256  # rows of the result that are formed at once, at nearly full speed
+
+
+def gram_shares(n: int, width: int) -> list[slice]:
+    """The rows for each thread of a Gram matrix. A thread's matrix never outweighs its rows."""
+    return slices(n, min(n / width, n * width * (1 + width / GRAM_WIDTH) / DENSE_SHARE))
 
 
 def gram(A: Matrix) -> Array:
@@ -25,17 +32,17 @@ def gram(A: Matrix) -> Array:
 def weighted_gram(A: Array, weights: Array) -> Array:
     """AᵀDA for a dense A stored by column, with the weights on D's diagonal."""
     n, width = A.shape
-    height = (
-        SMALL_PRODUCT // width**2 if width <= NARROW else max(IN_CACHE // width, TALLER * width)
-    )
+    is_narrow = width <= NARROW
+    height = SMALL_PRODUCT // width**2 if is_narrow else max(IN_CACHE // width, TALLER * width)
 
     def of_block(rows: slice) -> Array:
         B, D = A[rows], weights[rows]
-        return (B.T * D) @ B if width <= NARROW else gram(B * np.sqrt(D)[:, None])
+        return (B.T * D) @ B if is_narrow else gram(B * np.sqrt(D)[:, None])
 
-    return summed(
-        lambda rows: reduce(iadd, map(of_block, blocks(rows, height))), gram_shares(n, width)
-    )
+    def of_share(rows: slice) -> Array:
+        return reduce(iadd, map(of_block, blocks(rows, height)))
+
+    return summed(of_share, gram_shares(n, width))
 
 
 def blocks(rows: slice, height: int) -> list[slice]:

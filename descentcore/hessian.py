@@ -24,8 +24,17 @@ from descentcore.arrays import (
     squared,
     squared_norms,
 )
-from descentcore.data import BLOCK, Data, Table, gram_shares
-from descentcore.gram import PANEL, TALLER, blocks, gram, is_thin, weighted_gram, wide_gram
+from descentcore.data import BLOCK, Data, Table
+from descentcore.gram import (
+    PANEL,
+    TALLER,
+    blocks,
+    gram,
+    gram_shares,
+    is_thin,
+    weighted_gram,
+    wide_gram,
+)
 from descentcore.inverse import Inverse
 from descentcore.losses import Curvature
 from descentcore.threads import summed

@@ -5,11 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from descentcore.arrays import (
-    Array,
-    Matrix,
-    per_row,
-)
+from descentcore.arrays import Array, Matrix, per_row
 from descentcore.compressed import sorted_rows
 from descentcore.data import Data
 from descentcore.losses import Loss, Softmax

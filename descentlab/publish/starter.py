@@ -19,7 +19,7 @@ from descentlab.places import HOME, ROOT
 ENGINE = {
     "descentcore": "algebra arrays certificate checks compiled compressed data driver duality"
     " errors estimator gram hessian inverse losses passes penalties primitives problem"
-    " separation stopping threads",
+    " products separation stopping threads",
     "descentlab": "cli files places progress",
     "descentlab/classroom": "archives batch download feedback gradebook marks record sheet"
     " submission summary",
