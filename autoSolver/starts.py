@@ -61,10 +61,10 @@ def lowering_lammy(
 
 
 def suits_head_start(problem: Problem, w: Array) -> bool:
-    """Least squares has no early steps to save, and a path has a better start."""
+    """Cheap steps are not worth saving, least squares has none, and a path has a better start."""
     is_dear = (
         costs.product(problem.data, problem.k) > THINNING * costs.CALLS
-    )  # or calls are all it is
+    )
     tall = is_dear and problem.data.n >= ROWS_PER_WEIGHT * w.size
     return tall and not (isinstance(problem.loss, Squares) or w[: problem.data.d].any())
 
