@@ -30,6 +30,8 @@ WINDOW = 8  # as judged over this many
 WIDTH_POWER = 0.25  # on data sixteen times as wide, progress may be half as fast
 RELAXATION = 0.7  # of the reach: above a half, a step overshoots but still ascends
 BIAS_SIZE = 0.02  # its share of what shortens a step; a larger one disturbs every other row
+LONG_STEP = 0.5  # in a score. A safe step moves it by about 1 at most, so such a one may fall short
+MOST_TURNS = 20  # and is repeated: up to here, where a probability is as good as 0
 LEAST = 1e-100  # a probability that is safe to divide by
 
 
@@ -101,15 +103,22 @@ def number_pass(
     gap = 0.0
     for t, i in enumerate(order):
         prefetch(X, order, t)
-        slope = loss.slope(row_dot(X, i, w) + w[-1], y[i])
-        miss = slope - theta[i]
-        bend = 1.0  # the least second derivative of the conjugate loss on the way
-        if bounded:
-            low, high = min(abs(slope), abs(theta[i])), max(abs(slope), abs(theta[i]))
-            bend = 1 / (high + LEAST) + 1 / (1 - low + LEAST)
-        gap += bend * miss * miss / 2
-        change = miss * bend / (bend + reach[i])
-        theta[i] += change
+        z, before = row_dot(X, i, w) + w[-1], theta[i]
+        for turn in range(MOST_TURNS):
+            slope = loss.slope(z, y[i])
+            miss = slope - theta[i]
+            bend = 1.0  # the least second derivative of the conjugate loss on the way
+            if bounded:
+                low, high = min(abs(slope), abs(theta[i])), max(abs(slope), abs(theta[i]))
+                bend = 1 / (high + LEAST) + 1 / (1 - low + LEAST)
+            if not turn:
+                gap += bend * miss * miss / 2
+            step = miss * bend / (bend + reach[i])
+            theta[i] += step
+            z -= reach[i] * step
+            if not (bounded and abs(reach[i] * step) > LONG_STEP):
+                break
+        change = theta[i] - before
         add_row(X, i, -per_lammy * change, w)
         w[-1] -= ones * change
     return gap
