@@ -62,9 +62,7 @@ def lowering_lammy(
 
 def suits_head_start(problem: Problem, w: Array) -> bool:
     """Cheap steps are not worth saving, least squares has none, and a path has a better start."""
-    is_dear = (
-        costs.product(problem.data, problem.k) > THINNING * costs.CALLS
-    )
+    is_dear = costs.product(problem.data, problem.k) > THINNING * costs.CALLS
     tall = is_dear and problem.data.n >= ROWS_PER_WEIGHT * w.size
     return tall and not (isinstance(problem.loss, Squares) or w[: problem.data.d].any())
 
