@@ -6,8 +6,8 @@ import numpy as np
 
 from autoSolver.kernels import FastHessian, survey
 from descentcore.arrays import IN_CACHE, Array
-from descentcore.data import FAR, SAMPLE, Data
-from descentcore.gram import TALLER, gram_shares
+from descentcore.data import FAR, Data
+from descentcore.gram import TALLER, blocks, gram_shares
 from descentcore.losses import Curvature
 from descentcore.threads import summed
 
@@ -25,10 +25,10 @@ def moments(data: Data, y: Array) -> Moments:
     if data.is_sparse or data.sparsified:
         return _of_sparse(data, y)
     X, d = data.X, data.d
-    sample, offsets = X[:: data.n // SAMPLE + 1], np.zeros(d)
+    sample, offsets = data.some_rows, np.zeros(d)
     means = sample.sum(axis=0) / len(sample)  # the true ones would take another reading
     if data.bias and np.count_nonzero(means**2 > FAR / data.n * data.norms[:d] ** 2):
-        offsets = np.sort(sample, axis=0)[len(sample) // 2]
+        offsets = data.medians
     totals = summed(lambda rows: _totals(X[rows], offsets, y[rows]), gram_shares(data.n, d))
     return Moments(totals[:d], totals[d], totals[d + 1], offsets)
 
@@ -49,11 +49,11 @@ def _totals(X: Array, offsets: Array, y: Array) -> Array:
     room, shifts = np.empty_like(X[:height]), offsets[None]
     if is_shifted and len(X) > height:  # numpy is slow to broadcast a short row
         shifts = np.full_like(room, offsets)
-    for start in range(0, len(X), height):
-        S = X[start : start + height]
+    for rows in blocks(slice(0, len(X)), height):
+        S = X[rows]
         if is_shifted:
             S = np.subtract(S, shifts[: len(S)], out=room[: len(S)])
         totals[:d] += S.T @ S
         totals[d] += ones[: len(S)].dot(S)
-        totals[d + 1] += y[start : start + height].dot(S)
+        totals[d + 1] += y[rows].dot(S)
     return totals

@@ -233,6 +233,16 @@ class Data:
         return self.gradient(np.ones(self.n))[: self.d] / self.n
 
     @property
+    def some_rows(self) -> Array:
+        """Of dense X, evenly spaced."""
+        return self.X[:: self.n // SAMPLE + 1]
+
+    @cached_property
+    def medians(self) -> Array:
+        """Of `some_rows`; each is a value that its column holds."""
+        return np.sort(self.some_rows, axis=0)[len(self.some_rows) // 2]
+
+    @property
     def centred(self) -> "Data":
         """The same scores from X less some `offsets`, which the bias absorbs, stored for speed."""
         return self._centred or self
@@ -258,9 +268,8 @@ class Data:
         """A tall table of dummy columns, standardised or not, is sparse less their usual values."""
         if self.is_sparse or not NARROW < self.d <= self.n or self.size <= BLOCK:
             return None
-        sample = self.X[:: self.n // SAMPLE + 1]
-        usual = np.sort(sample, axis=0)[len(sample) // 2] * self.bias
-        if np.mean(sample != usual) > UNUSUAL or not pays_to_compile(self.size > LONG_FIT):
+        usual = self.medians * self.bias
+        if np.mean(self.some_rows != usual) > UNUSUAL or not pays_to_compile(self.size > LONG_FIT):
             return None
         X = differences(self.X, usual, 2 * UNUSUAL * self.size)  # or the sample has misled us
         return None if X is None else Data(X, self.bias, usual if self.bias else None)

@@ -89,8 +89,8 @@ class Logistic(NamedTuple):
 
     def evaluate(self, z: Array, y: Array) -> tuple[float, Array]:
         # In place, as fresh memory for a long vector takes longer than its exponentials.
-        against = -y
-        against *= z
+        against = y * z
+        np.negative(against, out=against)
         odds = np.minimum(against, LARGEST_EXPONENT)
         np.exp(odds, out=odds)
         losses = np.log1p(odds)
@@ -144,7 +144,7 @@ class Softmax(NamedTuple):
 
     def best_constant(self, y: Array) -> Any:
         logs = np.log(np.bincount(y))
-        return logs - logs.sum() / len(logs)
+        return logs - logs.mean()
 
     def second_derivative(self, slopes: Array, y: Array) -> Curvature:
         P, size = slopes.copy(order="F"), np.abs(slopes)
